@@ -1,0 +1,93 @@
+"""DICOM files on disk: finding them, and reading their headers and pixels."""
+
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydicom
+from pydicom import Dataset, uid
+from pydicom.encaps import generate_frames
+
+from bmcad import limits
+from bmcad.dicom.header import number, text
+from bmcad.errors import BmcadError, CorruptError
+from bmcad.imaging.volume import Array
+
+MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+_JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
+
+# These warnings quote header values, which may name a patient.
+warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|pynetdicom)(\.|$)")
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    path: Path
+    header: Dataset
+
+    @property
+    def is_mr(self) -> bool:
+        return text(self.header, "SOPClassUID") in MR_CLASSES
+
+    def pixels(self) -> Array:
+        """The stored values, as (frames, rows, columns)."""
+        try:
+            dataset = pydicom.dcmread(self.path, force=True)
+            syntax = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
+            frames = int(number(dataset, "NumberOfFrames") or 1)
+            if syntax in _JPEG_FAMILY:
+                # Decoders fill in what is missing from a cut stream without complaint, or crash on it.
+                for frame in generate_frames(dataset.PixelData, number_of_frames=frames):
+                    if b"\xff\xd9" not in frame[-16:]:
+                        raise EOFError
+            return dataset.pixel_array.reshape(frames, dataset.Rows, dataset.Columns)
+        except (MemoryError, FileNotFoundError, PermissionError):
+            raise
+        except Exception as error:  # Each decoder has its own errors, and their text may quote the header.
+            image = number(self.header, "InstanceNumber") or 0
+            raise CorruptError(f"image {image:.0f} cannot be decoded: its pixels are cut short or corrupt") from error
+
+
+def read_instance(path: Path) -> Instance | None:
+    """None where the file is not a DICOM object of some study."""
+    with path.open("rb") as file:
+        start = file.read(132)
+        if start[128:] != b"DICM" and start[:2] not in (b"\x08\x00", b"\x02\x00"):
+            return None
+        file.seek(0)
+        try:
+            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+        except Exception:  # A malformed file may raise anything.
+            return None
+    return Instance(path, header) if text(header, "StudyInstanceUID") else None
+
+
+def find_files(paths: Iterable[Path], scratch: Path) -> Iterator[Path]:
+    """Every file in or under the paths. Zip files are unpacked into `scratch`."""
+    for path in paths:
+        if not path.exists():
+            raise BmcadError(f"{path} does not exist")
+        for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if file.is_file():
+                yield from _unpack(file, scratch) if file.suffix.lower() == ".zip" else [file]
+
+
+def _unpack(path: Path, scratch: Path) -> Iterator[Path]:
+    folder = scratch / str(len(list(scratch.iterdir())))
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > limits.ZIP_BYTES:
+                raise BmcadError(f"{path} unpacks to over {limits.ZIP_BYTES >> 30} GiB; unpack it and pass the folder")
+            archive.extractall(folder)
+    except (zipfile.BadZipFile, zipfile.zlib.error, EOFError, RuntimeError) as error:  # type: ignore[attr-defined]
+        raise BmcadError(f"{path} is not a readable zip file: {error}") from error
+    return (file for file in sorted(folder.rglob("*")) if file.is_file())
+
+
+def group_by(instances: Iterable[Instance], keyword: str) -> dict[str, list[Instance]]:
+    groups: dict[str, list[Instance]] = {}
+    for instance in instances:
+        groups.setdefault(text(instance.header, keyword), []).append(instance)
+    return groups

@@ -1,0 +1,118 @@
+"""Header values as scanners and archives really write them, made safe to use."""
+
+import datetime as dt
+import math
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.multival import MultiValue
+
+PLACEHOLDER_ID = re.compile(
+    r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|temp|test|patient|removed|x+|de-?identified)[\W_0]*",
+    re.IGNORECASE,
+)
+
+
+def values(dataset: Dataset, keyword: str) -> list[Any]:
+    """An element's values; none where it is absent, empty or unreadable."""
+    try:
+        value = dataset.get(keyword)
+    except Exception:  # pydicom parses on access, and a malformed element may raise anything.
+        return []
+    if isinstance(value, MultiValue | list):
+        return list(value)
+    return [] if value is None or value == "" else [value]
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    joined = " ".join(str(value) for value in values(dataset, keyword))
+    return re.sub(r"[\x00-\x1f\x7f]", " ", joined).strip()
+
+
+def numbers(dataset: Dataset, keyword: str) -> list[float]:
+    try:
+        found = [float(value) for value in values(dataset, keyword)]
+    except (TypeError, ValueError):
+        return []
+    return found if all(map(math.isfinite, found)) else []
+
+
+def number(dataset: Dataset, keyword: str) -> float | None:
+    return next(iter(numbers(dataset, keyword)), None)
+
+
+def item(dataset: Dataset, keyword: str) -> Dataset:
+    """The first item of a sequence, or an empty one."""
+    return next((value for value in values(dataset, keyword) if isinstance(value, Dataset)), Dataset())
+
+
+def date(dataset: Dataset, keyword: str) -> dt.date | None:
+    digits = re.sub(r"[.\-/]", "", text(dataset, keyword))[:8]
+    try:
+        found = dt.date.fromisoformat(digits) if re.fullmatch(r"\d{8}", digits) else None
+    except ValueError:
+        return None
+    return found if found and found.year >= 1880 else None
+
+
+def time(dataset: Dataset, keyword: str) -> str:
+    value = text(dataset, keyword).replace(":", "")
+    return value if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", value) else ""
+
+
+@dataclass(frozen=True)
+class Identity:
+    patient_id: str
+    issuer: str
+    birth_date: dt.date | None
+
+    @classmethod
+    def read(cls, dataset: Dataset) -> "Identity":
+        return cls(text(dataset, "PatientID"), text(dataset, "IssuerOfPatientID"), date(dataset, "PatientBirthDate"))
+
+    @property
+    def is_placeholder(self) -> bool:
+        return PLACEHOLDER_ID.fullmatch(self.patient_id) is not None
+
+    def agrees_with(self, other: "Identity") -> bool:
+        """The same ID, and no issuer or birth date that says otherwise."""
+        pairs = ((self.issuer, other.issuer), (self.birth_date, other.birth_date))
+        return self.patient_id == other.patient_id and all(a == b for a, b in pairs if a and b)
+
+
+@dataclass(frozen=True)
+class Study:
+    """What every result copies from its source. Invalid values are blanked; IDs are never altered."""
+
+    uid: str
+    identity: Identity
+    patient_name: str
+    sex: str
+    accession: str
+    study_id: str
+    study_date: dt.date | None
+    study_time: str
+    description: str
+    referring_physician: str
+    date: dt.date | None
+    """The study's date or, failing that, another date of acquisition."""
+
+    @classmethod
+    def read(cls, dataset: Dataset) -> "Study":
+        dates = [date(dataset, key) for key in ("StudyDate", "SeriesDate", "AcquisitionDate", "AcquisitionDateTime")]
+        sex = text(dataset, "PatientSex").upper()
+        return cls(
+            uid=text(dataset, "StudyInstanceUID"),
+            identity=Identity.read(dataset),
+            patient_name=text(dataset, "PatientName"),
+            sex=sex if sex in ("M", "F", "O") else "",
+            accession=text(dataset, "AccessionNumber"),
+            study_id=text(dataset, "StudyID"),
+            study_date=dates[0],
+            study_time=time(dataset, "StudyTime"),
+            description=text(dataset, "StudyDescription")[:64],
+            referring_physician=text(dataset, "ReferringPhysicianName"),
+            date=next(filter(None, dates), None) or date(dataset, "ContentDate"),
+        )

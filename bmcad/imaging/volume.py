@@ -1,0 +1,156 @@
+"""Voxels with their geometry. Axis order is decided here and nowhere else.
+
+An array is indexed (slice, row, column). Points are DICOM patient coordinates (LPS) in millimetres.
+On an upright grid the array's axes run superior, posterior and left.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import SimpleITK as sitk
+from numpy.typing import ArrayLike, NDArray
+
+Array = NDArray[Any]
+Box = tuple[slice, ...]
+
+UPRIGHT = np.eye(3)[:, ::-1]
+
+
+def apply(matrix: Array, points: ArrayLike) -> Array:
+    """Move points, one a row, by a 4 x 4 matrix."""
+    return np.asarray(points, dtype=float) @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    shape: tuple[int, ...]
+    affine: Array
+    """From an array index to the centre of that voxel."""
+
+    @classmethod
+    def build(cls, shape: ArrayLike, steps_mm: Array, origin_lps_mm: ArrayLike) -> Grid:
+        """Each column of `steps_mm` is the move from one voxel to the next along an array axis."""
+        affine = np.eye(4)
+        affine[:3, :3], affine[:3, 3] = steps_mm, origin_lps_mm
+        return cls(tuple(int(n) for n in np.asarray(shape)), affine)
+
+    @classmethod
+    def around(cls, points: Array, spacing_mm: ArrayLike, axes: Array = UPRIGHT, margin_mm: float = 0) -> Grid:
+        """The smallest grid along the given unit axes that holds the points."""
+        local = points @ np.linalg.inv(axes).T
+        low, high = local.min(0) - margin_mm, local.max(0) + margin_mm
+        spacing = np.broadcast_to(spacing_mm, 3)
+        return cls.build(np.ceil((high - low) / spacing - 1e-3) + 1, axes * spacing, axes @ low)
+
+    @property
+    def spacing_mm(self) -> Array:
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def axes(self) -> Array:
+        return self.affine[:3, :3] / self.spacing_mm
+
+    @property
+    def voxel_mm3(self) -> float:
+        return float(abs(np.linalg.det(self.affine[:3, :3])))
+
+    @property
+    def corners_lps_mm(self) -> Array:
+        return self.to_lps(list(itertools.product(*[(0, n - 1) for n in self.shape])))
+
+    def nearest_upright_axes(self) -> Array:
+        """This grid's own axes, reordered and flipped to lie as near to upright as they can."""
+        order = max(itertools.permutations(range(3)), key=lambda o: np.abs(self.axes[:, o] * UPRIGHT).sum())
+        axes = self.axes[:, order]
+        return axes * np.where((axes * UPRIGHT).sum(0) < 0, -1, 1)
+
+    def to_lps(self, indices: ArrayLike) -> Array:
+        return apply(self.affine, indices)
+
+    def to_index(self, points_lps_mm: ArrayLike) -> Array:
+        return apply(np.linalg.inv(self.affine), points_lps_mm)
+
+    def contains(self, points_lps_mm: ArrayLike) -> Array:
+        index = self.to_index(points_lps_mm)
+        return np.asarray(((index >= -0.5) & (index <= np.array(self.shape) - 0.5)).all(-1))
+
+    def crop(self, box: Box) -> Grid:
+        ranges = [range(n)[part] for part, n in zip(box, self.shape, strict=True)]
+        steps = self.affine[:3, :3] * [r.step for r in ranges]
+        return Grid.build([len(r) for r in ranges], steps, self.to_lps([r.start for r in ranges]))
+
+    def box_around(self, points_lps_mm: Array, margin_mm: float = 0) -> Box:
+        """The part of this grid that holds the points; it is empty where they lie outside."""
+        index, margin = self.to_index(points_lps_mm).reshape(-1, 3), margin_mm / self.spacing_mm
+        low = np.clip(np.floor(index.min(0) - margin + 1e-3), 0, self.shape).astype(int)
+        high = np.clip(np.ceil(index.max(0) + margin - 1e-3) + 1, 0, self.shape).astype(int)
+        return tuple(slice(a, b) for a, b in zip(low.tolist(), high.tolist(), strict=True))
+
+    def moved(self, matrix: Array) -> Grid:
+        return Grid(self.shape, matrix @ self.affine)
+
+    def matches(self, other: Grid, tolerance_mm: float = 0.05) -> bool:
+        return self.shape == other.shape and np.allclose(self.corners_lps_mm, other.corners_lps_mm, atol=tolerance_mm)
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    voxels: Array
+    grid: Grid
+
+    @classmethod
+    def from_itk(cls, image: sitk.Image) -> Volume:
+        steps = np.reshape(image.GetDirection(), (3, 3)) * image.GetSpacing()
+        return cls(sitk.GetArrayFromImage(image), Grid.build(image.GetSize()[::-1], steps[:, ::-1], image.GetOrigin()))
+
+    def to_itk(self) -> sitk.Image:
+        image = sitk.GetImageFromArray(self.voxels.view(np.uint8) if self.voxels.dtype == bool else self.voxels)
+        origin, spacing, direction = _itk_geometry(self.grid)
+        image.SetOrigin(origin)
+        image.SetSpacing(spacing)
+        image.SetDirection(direction)
+        return image
+
+    def with_voxels(self, voxels: Array) -> Volume:
+        return Volume(voxels, self.grid)
+
+    def crop(self, box: Box) -> Volume:
+        return Volume(self.voxels[box], self.grid.crop(box))
+
+    def moved(self, matrix: Array) -> Volume:
+        return Volume(self.voxels, self.grid.moved(matrix))
+
+    def resample(self, grid: Grid, *, nearest: bool = False, outside: float = 0) -> Volume:
+        """Sample onto another grid: linearly as float32, or by nearest voxel in the same type."""
+        source = self if nearest or self.voxels.dtype != np.float16 else self.with_voxels(self.voxels.astype("f4"))
+        image = source.to_itk()
+        method, kind = (sitk.sitkNearestNeighbor, image.GetPixelID()) if nearest else (sitk.sitkLinear, sitk.sitkFloat32)
+        result = sitk.Resample(image, grid.shape[::-1], sitk.Transform(), method, *_itk_geometry(grid), outside, kind)
+        voxels = sitk.GetArrayFromImage(result)
+        return Volume(voxels.astype(self.voxels.dtype, copy=False) if nearest else voxels, grid)
+
+    def binned(self, spacing_mm: float) -> Volume:
+        """Average whole blocks of voxels, up to the given spacing, so that resampling does not alias noise."""
+        factors = np.clip((1.1 * spacing_mm / self.grid.spacing_mm).astype(int), 1, self.grid.shape)
+        if (factors == 1).all():
+            return self
+        floats = self.with_voxels(self.voxels.astype(np.float32, copy=False))
+        return Volume.from_itk(sitk.BinShrink(floats.to_itk(), factors[::-1].tolist()))
+
+
+def bounding_box(mask: Array, margin: int = 0) -> Box:
+    """The box that holds a mask that is not empty."""
+    used = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    return grown(tuple(slice(int(u[0]), int(u[-1]) + 1) for u in used), margin, mask.shape)
+
+
+def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
+    return tuple(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in zip(box, shape, strict=True))
+
+
+def _itk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:
+    return grid.affine[:3, 3].tolist(), grid.spacing_mm[::-1].tolist(), grid.axes[:, ::-1].ravel().tolist()

@@ -1,0 +1,1 @@
+"""Brain masking and lesion detection."""

@@ -1,0 +1,26 @@
+"""Where networks run, and in what precision."""
+
+import os
+
+import torch
+
+from bmcad.errors import BmcadError
+
+
+def pick_device(name: str = "auto") -> torch.device:
+    if name == "cuda" and not torch.cuda.is_available():
+        raise BmcadError('the device is "cuda", but torch sees no GPU; install its driver or choose "auto"')
+    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def uses_bf16(device: torch.device) -> bool:
+    """Emulated bf16 is several times slower than fp32, so only native support counts."""
+    if os.environ.get("BMCAD_FP32") == "1":
+        return False
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device))

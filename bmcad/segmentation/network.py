@@ -1,0 +1,62 @@
+"""The default network: a small 3D U-Net that knows where in the brain it is looking."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+LOGIT_GAIN = 4.0
+
+
+def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv3d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm3d(outputs), nn.ReLU(inplace=True)
+    )
+
+
+def _doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0)
+
+
+class Detector(nn.Module):
+    """Maps a normalised brain to a logit a voxel.
+
+    No layer works at full resolution, where a CPU spends most of a U-Net's time: the stem folds each block of
+    2 x 2 x 2 voxels into channels, and the head unfolds them again.
+    """
+
+    def __init__(self, widths: Sequence[int] = (32, 64, 96)) -> None:
+        super().__init__()
+        fine, middle, coarse = widths
+        self.stem = nn.Conv3d(1, fine, 4, 2, 1)
+        self.encode_fine = _conv(fine, fine)
+        self.to_middle = _conv(fine, middle, 2)
+        self.place = nn.Sequential(nn.Conv3d(3, 32, 1), nn.ReLU(), nn.Conv3d(32, middle, 1))
+        self.encode_middle = _conv(middle, middle)
+        self.to_coarse = _conv(middle, coarse, 2)
+        self.context = nn.Sequential(_conv(coarse, coarse), _conv(coarse, coarse))
+        self.from_coarse = nn.Conv3d(coarse, middle, 1)
+        self.decode_middle = _conv(middle, middle)
+        self.from_middle = nn.Conv3d(middle, fine, 1)
+        self.decode_fine = nn.Sequential(_conv(fine, fine), _conv(fine, fine))
+        self.head = nn.Conv3d(fine, 8, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        nn.init.constant_(self.head.bias, -1.0)  # type: ignore[arg-type]
+
+    def forward(self, image: Tensor, position: Tensor) -> Tensor:
+        """`image` is (n, 1, z, y, x) with sides that 8 divides; `position` has three channels at a quarter of that."""
+        fine = self.encode_fine(torch.relu_(self.stem(image - 1)))
+        middle = self.encode_middle(self.to_middle(fine) + self.place(position))
+        coarse = self.to_coarse(middle)
+        middle = self.decode_middle(middle + _doubled(self.from_coarse(coarse + self.context(coarse))))
+        blocks = self.head(self.decode_fine(fine + _doubled(self.from_middle(middle))))
+        n, _, z, y, x = blocks.shape
+        logits = blocks.reshape(n, 2, 2, 2, z, y, x).permute(0, 4, 1, 5, 2, 6, 3).reshape(n, 1, 2 * z, 2 * y, 2 * x)
+        return LOGIT_GAIN * logits.float()  # type: ignore[no-any-return]
+
+
+def position_channels(indices: Tensor, low: Tensor, high: Tensor) -> Tensor:
+    """Height, depth and distance from the midline, for voxel indices (..., 3) in a brain that spans low to high."""
+    relative = (2 * indices - low - high) / (high - low)
+    return torch.stack([relative[..., 0], relative[..., 1], 2 * relative[..., 2].abs() - 1])

@@ -1,0 +1,31 @@
+"""From a head and its brain mask to what a network sees."""
+
+import numpy as np
+
+from bmcad.errors import UnsuitableError
+from bmcad.imaging.volume import UPRIGHT, Grid, Volume, bounding_box
+
+SPACING_MM = 1.0
+CEILING = 4.0
+FLOOR = 1e-3
+THICK_MM = 2.0
+
+
+def working_grid(source: Grid, mask: Volume) -> Grid:
+    """A 1 mm grid around the brain. It follows the tilt of thick slices, which resampling would smear."""
+    axes = source.nearest_upright_axes() if source.spacing_mm.max() > THICK_MM else UPRIGHT
+    whole = Grid.around(source.corners_lps_mm, SPACING_MM, axes)
+    sparse = mask.crop(bounding_box(mask.voxels > 0.5)).crop((slice(None, None, 2),) * 3)
+    return whole.crop(whole.box_around(sparse.grid.to_lps(np.argwhere(sparse.voxels > 0.5)), margin_mm=6))
+
+
+def normalise(head: Volume, mask: Volume) -> Volume:
+    """The brain at 1 mm, as multiples of its median. A voxel is zero exactly where it is not brain."""
+    grid = working_grid(head.grid, mask)
+    inside = mask.resample(grid).voxels > 0.5
+    voxels = head.binned(SPACING_MM).resample(grid).voxels
+    sample = voxels[::2, ::2, ::2][inside[::2, ::2, ::2]]
+    median = np.median(sample) if sample.size else 0
+    if not median > 0:
+        raise UnsuitableError("the brain has no signal")
+    return Volume(np.clip(voxels / median, FLOOR, CEILING) * inside, grid)

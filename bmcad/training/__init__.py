@@ -1,0 +1,1 @@
+"""Data sets, lesion simulation, training and scoring."""

@@ -1,0 +1,81 @@
+"""Simulated metastases, painted into patches of real brain."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch.nn import functional
+
+from bmcad.training.cases import Array
+from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
+
+Box = tuple[slice, ...]
+
+
+def blob(rng: Generator, shape: Sequence[int], centre: Array, diameter: float) -> tuple[Box, Array]:
+    """A lumpy ellipsoid: the box it lies in, and there the depth below its surface in mm."""
+    radius = diameter / 2
+    reach = int(1.6 * radius) + 7
+    box = tuple(slice(max(int(c) - reach, 0), min(int(c) + reach + 1, n)) for c, n in zip(centre, shape, strict=True))
+    z, y, x = (np.arange(s.start, s.stop, dtype=np.float32) - np.float32(c) for s, c in zip(box, centre, strict=True))
+    stretch = np.exp(rng.uniform(-0.22, 0.22, 3)).astype(np.float32)
+    rows = rotation(rng) / stretch[:, None]
+    distance = np.sqrt(sum((a * z[:, None, None] + b * y[:, None] + c * x) ** 2 for a, b, c in rows))
+    lumps = smooth_noise(rng, distance.shape, max(radius * rng.uniform(0.6, 1.2), 2))
+    return box, radius * (1 + rng.uniform(0.02, 0.17) * np.clip(lumps, -2, 2)) - distance
+
+
+def _texture(rng: Generator, depth: Array, diameter: float, level: float) -> Array:
+    """Solid, ring, patchy, or a faint-walled cyst with a nodule."""
+    shape, kind = depth.shape, rng.random()
+    grain = smooth_noise(rng, shape, rng.uniform(1.5, 2 + diameter / 4))
+    bright = 1 + (level - 1) * np.clip(1 + rng.uniform(0.03, 0.35) * grain, 0.25, 1.7)
+    if diameter < 5.5 or kind < 0.36:
+        return bright
+    dark = rng.uniform(0.45, 1.1) + 0.05 * grain
+    uneven = smooth_noise(rng, shape, diameter / 2.5)
+    wall = rng.uniform(1.0, 1.3 + diameter / 8) * np.exp(rng.uniform(0.1, 0.5) * uneven)
+    hollow = ramp(depth - wall, rng.uniform(1, 2.5))
+    if kind > 0.84:
+        hollow = ramp(uneven - 0.2, 1.2) * ramp(depth - 1, 1.5)
+    elif kind > 0.62:
+        side = np.tensordot(rotation(rng)[0], np.indices(shape, dtype=np.float32), 1)
+        side -= side.flat[depth.argmax()] + rng.uniform(-0.15, 0.25) * diameter
+        nodule = ramp(side + uneven, rng.uniform(1.5, 4))
+        faint = rng.uniform(1.08, 1.1 + 0.4 * (level - 1)) + 0.04 * grain
+        bright, hollow = faint + (bright - faint) * nodule, hollow * (1 - nodule)
+    return np.asarray(bright + (dark - bright) * hollow, dtype=np.float32)
+
+
+def _shrunk(rng: Generator, tumour: Array, shape: Sequence[int], centre: Array, diameter: float) -> Array:
+    """A real tumour's (image, mask) cube, turned and scaled into a box of the given shape."""
+    offsets = np.stack(np.indices(shape, dtype=np.float32), -1) - centre.astype(np.float32)
+    grid = torch.from_numpy(offsets @ (rotation(rng) / np.float32(0.62 * diameter)))
+    return functional.grid_sample(torch.from_numpy(tumour)[None], grid[None], align_corners=False)[0].numpy()
+
+
+def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[Array]) -> Array:
+    """Paint one lesion, with any oedema, into the image; return the share of each voxel that it fills."""
+    diameter = log_uniform(rng, 2.8, 11) if rng.random() < 0.6 else log_uniform(rng, 6, 28)
+    box, depth = blob(rng, image.shape, centre, diameter)
+    level = 1 + log_uniform(rng, 0.4 if diameter < 6 else 0.28, 1.7)
+    if tumours and diameter > 7 and rng.random() < 0.3:
+        local = centre - [s.start for s in box]
+        values, filled = _shrunk(rng, tumours[rng.integers(len(tumours))], depth.shape, local, diameter)
+        values = np.where(values > 1, 1 + (values - 1) * rng.uniform(0.7, 1.5), values)
+        alpha = np.clip(2 * blur(filled, 0.7), 0, 1)
+    else:
+        values, filled = _texture(rng, depth, diameter, level), ramp(depth, 1)
+        alpha = ramp(depth, rng.uniform(1, min(1 + diameter / 4, 3.5)))
+    region = image[box]
+    if rng.random() < min(0.2 + diameter / 25, 0.75):
+        reach = rng.uniform(2, 2 + diameter / 3) * (1 + 0.5 * smooth_noise(rng, depth.shape, 6))
+        oedema = rng.uniform(0.68, 0.95)
+        region -= ramp(depth + reach, 4) * np.clip(region - oedema, 0, 0.3) * (region < 1.35)
+    brain = region > 0
+    noise = rng.uniform(0.01, 0.06) * smooth_noise(rng, depth.shape, 1)
+    region += alpha * brain * (np.maximum(values + noise, 0.1) - region)
+    share = np.zeros_like(image)
+    share[box] = filled * brain
+    return share

@@ -1,0 +1,121 @@
+"""The training loop. It needs only torch and numpy, and resumes from its last checkpoint."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from bmcad.segmentation.device import autocast
+from bmcad.training.loss import detection_loss
+from bmcad.training.patches import Patch, PatchSampler, Site
+
+CHECKPOINT_SECONDS = 60
+WARM_UP_STEPS = 100
+MISTAKE_LOGIT = -1.0
+
+
+@dataclass(frozen=True)
+class Schedule:
+    steps: int
+    batch: int = 6
+    rate: float = 1.0
+    """Scales both optimisers' learning rates."""
+    seed: int = 0
+
+    def factor(self, step: int) -> float:
+        return self.rate * min((step + 1) / WARM_UP_STEPS, 1, (self.steps - step) / (0.7 * self.steps))
+
+
+class _Optimiser:
+    """Muon for the weights of inner convolutions, AdamW for the rest."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.kernels = [p for p in network.parameters() if p.ndim == 5 and min(p.shape[:2]) > 8]
+        # torch's Muon takes only matrices, so it gets views that share the kernels' memory.
+        self.matrices = [p.detach().permute(0, 2, 3, 4, 1).view(len(p), -1) for p in self.kernels]
+        others = [p for p in network.parameters() if not any(p is kernel for kernel in self.kernels)]
+        self.parts = [
+            torch.optim.Muon(self.matrices, lr=0.015, weight_decay=0.02),
+            torch.optim.AdamW(others, lr=0.003, weight_decay=0.0),
+        ]
+
+    def step(self, factor: float) -> None:
+        for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
+            assert kernel.grad is not None
+            matrix.grad = kernel.grad.permute(0, 2, 3, 4, 1).reshape(matrix.shape)
+        for part in self.parts:
+            part.param_groups[0]["lr"] = part.defaults["lr"] * factor
+            part.step()
+
+
+def fit(
+    network: nn.Module,
+    sampler: PatchSampler,
+    schedule: Schedule,
+    checkpoint: Path,
+    device: torch.device,
+    on_step: Callable[[int, float], None],
+) -> None:
+    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    optimiser = _Optimiser(network)
+    done = 0
+    if checkpoint.exists():
+        state = torch.load(checkpoint, map_location=device, weights_only=True)
+        network.load_state_dict(state["network"])
+        for part, saved in zip(optimiser.parts, state["optimisers"], strict=True):
+            part.load_state_dict(saved)
+        sampler.mistakes.extend(state["mistakes"])
+        done = state["done"]
+
+    def draw(step: int) -> list[Patch]:
+        rng = np.random.default_rng([schedule.seed, step])
+        return [sampler.draw(rng) for _ in range(schedule.batch)]
+
+    saved_at = time.monotonic()
+    patches = draw(done)
+    with ThreadPoolExecutor(1) as background:
+        for step in range(done, schedule.steps):
+            coming = background.submit(draw, step + 1)
+            loss, mistakes = _learn(network, patches, device)
+            optimiser.step(schedule.factor(step))
+            patches = coming.result()
+            sampler.mistakes.extend(mistakes)
+            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps:
+                state = {
+                    "network": network.state_dict(),
+                    "optimisers": [part.state_dict() for part in optimiser.parts],
+                    "mistakes": list(sampler.mistakes),
+                    "done": step + 1,
+                }
+                torch.save(state, checkpoint.with_suffix(".part"))
+                checkpoint.with_suffix(".part").replace(checkpoint)
+                saved_at = time.monotonic()
+            on_step(step + 1, loss)
+
+
+def _learn(network: nn.Module, patches: list[Patch], device: torch.device) -> tuple[float, list[Site]]:
+    """Take the gradient on one batch, and list where the network saw lesions that are not there."""
+
+    def stacked(name: str) -> Tensor:
+        return torch.from_numpy(np.stack([getattr(patch, name) for patch in patches])).to(device)
+
+    layout = torch.channels_last_3d
+    with autocast(device):
+        image = stacked("image")[:, None].float().to(memory_format=layout)
+        logits = network(image, stacked("position").float().to(memory_format=layout)).flatten(1)
+    clear = stacked("clear").flatten(1)
+    loss = detection_loss(logits, stacked("lesions").flatten(1), stacked("counted").flatten(1), clear)
+    network.zero_grad()
+    loss.backward()  # type: ignore[no-untyped-call]
+    nn.utils.clip_grad_norm_(network.parameters(), 2.0)
+    peaks, places = logits.detach().masked_fill(~clear, -30).max(1)
+    return loss.item(), [
+        (patch.case, patch.source.reshape(-1, 3)[place].tolist())
+        for patch, peak, place in zip(patches, peaks.tolist(), places.tolist(), strict=True)
+        if peak > MISTAKE_LOGIT
+    ]
