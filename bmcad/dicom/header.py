@@ -3,11 +3,11 @@
 import datetime as dt
 import math
 import re
+from collections.abc import MutableSequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.multival import MultiValue
 
 PLACEHOLDER_ID = re.compile(
     r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|temp|test|patient|removed|x+|de-?identified)[\W_0]*",
@@ -21,7 +21,7 @@ def values(dataset: Dataset, keyword: str) -> list[Any]:
         value = dataset.get(keyword)
     except Exception:  # pydicom parses on access, and a malformed element may raise anything.
         return []
-    if isinstance(value, MultiValue | list):
+    if isinstance(value, MutableSequence):
         return list(value)
     return [] if value is None or value == "" else [value]
 

@@ -3,18 +3,16 @@
 import numpy as np
 
 from bmcad.errors import UnsuitableError
-from bmcad.imaging.volume import UPRIGHT, Grid, Volume, bounding_box
+from bmcad.imaging.volume import Grid, Volume, bounding_box
 
 SPACING_MM = 1.0
 CEILING = 4.0
 FLOOR = 1e-3
-THICK_MM = 2.0
 
 
 def working_grid(source: Grid, mask: Volume) -> Grid:
-    """A 1 mm grid around the brain. It follows the tilt of thick slices, which resampling would smear."""
-    axes = source.nearest_upright_axes() if source.spacing_mm.max() > THICK_MM else UPRIGHT
-    whole = Grid.around(source.corners_lps_mm, SPACING_MM, axes)
+    """A 1 mm grid around the brain. It keeps the slices' tilt, which follows the anatomy and spares a smear."""
+    whole = Grid.around(source.corners_lps_mm, SPACING_MM, source.nearest_upright_axes())
     sparse = mask.crop(bounding_box(mask.voxels > 0.5)).crop((slice(None, None, 2),) * 3)
     return whole.crop(whole.box_around(sparse.grid.to_lps(np.argwhere(sparse.voxels > 0.5)), margin_mm=6))
 

@@ -11,6 +11,7 @@ from bmcad.training.cases import Array
 from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
 
 Box = tuple[slice, ...]
+DIAMETERS_MM = ((2.8, 5.5), (5.5, 17), (15, 30))
 
 
 def blob(rng: Generator, shape: Sequence[int], centre: Array, diameter: float) -> tuple[Box, Array]:
@@ -27,23 +28,26 @@ def blob(rng: Generator, shape: Sequence[int], centre: Array, diameter: float) -
 
 
 def _texture(rng: Generator, depth: Array, diameter: float, level: float) -> Array:
-    """Solid, ring, patchy, or a faint-walled cyst with a nodule."""
+    """Solid, ring, patchy, or a bright nodule in a faint mass or cyst."""
     shape, kind = depth.shape, rng.random()
     grain = smooth_noise(rng, shape, rng.uniform(1.5, 2 + diameter / 4))
     bright = 1 + (level - 1) * np.clip(1 + rng.uniform(0.03, 0.35) * grain, 0.25, 1.7)
-    if diameter < 5.5 or kind < 0.36:
+    if diameter < 5.5 or kind < 0.26:
         return bright
     dark = rng.uniform(0.45, 1.1) + 0.05 * grain
     uneven = smooth_noise(rng, shape, diameter / 2.5)
     wall = rng.uniform(1.0, 1.3 + diameter / 8) * np.exp(rng.uniform(0.1, 0.5) * uneven)
     hollow = ramp(depth - wall, rng.uniform(1, 2.5))
-    if kind > 0.84:
+    if kind > 0.88:
         hollow = ramp(uneven - 0.2, 1.2) * ramp(depth - 1, 1.5)
-    elif kind > 0.62:
-        side = np.tensordot(rotation(rng)[0], np.indices(shape, dtype=np.float32), 1)
-        side -= side.flat[depth.argmax()] + rng.uniform(-0.15, 0.25) * diameter
-        nodule = ramp(side + uneven, rng.uniform(1.5, 4))
-        faint = rng.uniform(1.08, 1.1 + 0.4 * (level - 1)) + 0.04 * grain
+    elif kind > 0.46 and diameter > 7:
+        radius = max(rng.uniform(0.2, 0.4) * diameter, 2.2)
+        centre = np.unravel_index(depth.argmax(), shape) + rotation(rng)[0] * rng.uniform(0.4, 1.2) * (diameter / 2 - radius)
+        z, y, x = np.indices(shape, dtype=np.float32) - centre.astype(np.float32)[:, None, None, None]
+        nodule = ramp(radius + 0.5 * uneven - np.sqrt(z**2 + y**2 + x**2), rng.uniform(1.5, 3.5))
+        bright = 1 + (bright - 1) * max(0.55 / (level - 1), 1)
+        faint = rng.uniform(1.04, 1.13 + 0.2 * (level - 1)) + 0.04 * grain
+        dark = faint - rng.uniform(0, 0.4)
         bright, hollow = faint + (bright - faint) * nodule, hollow * (1 - nodule)
     return np.asarray(bright + (dark - bright) * hollow, dtype=np.float32)
 
@@ -57,17 +61,18 @@ def _shrunk(rng: Generator, tumour: Array, shape: Sequence[int], centre: Array, 
 
 def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[Array]) -> Array:
     """Paint one lesion, with any oedema, into the image; return the share of each voxel that it fills."""
-    diameter = log_uniform(rng, 2.8, 11) if rng.random() < 0.6 else log_uniform(rng, 6, 28)
+    diameter = log_uniform(rng, *DIAMETERS_MM[rng.choice(3, p=[0.38, 0.5, 0.12])])
     box, depth = blob(rng, image.shape, centre, diameter)
-    level = 1 + log_uniform(rng, 0.4 if diameter < 6 else 0.28, 1.7)
-    if tumours and diameter > 7 and rng.random() < 0.3:
+    level = 1 + log_uniform(rng, 0.38 if diameter < 6 else 0.28, 1.6)
+    if tumours and diameter > 7 and rng.random() < 0.22:
         local = centre - [s.start for s in box]
         values, filled = _shrunk(rng, tumours[rng.integers(len(tumours))], depth.shape, local, diameter)
         values = np.where(values > 1, 1 + (values - 1) * rng.uniform(0.7, 1.5), values)
         alpha = np.clip(2 * blur(filled, 0.7), 0, 1)
     else:
-        values, filled = _texture(rng, depth, diameter, level), ramp(depth, 1)
-        alpha = ramp(depth, rng.uniform(1, min(1 + diameter / 4, 3.5)))
+        edge = rng.uniform(1, min(1.4 + diameter / 4, 3.2))
+        values, alpha = _texture(rng, depth, diameter, level), ramp(depth, edge)
+        filled = ramp(depth + 0.2 * (edge - 1), 1)  # Readers take in part of a blurred edge.
     region = image[box]
     if rng.random() < min(0.2 + diameter / 25, 0.75):
         reach = rng.uniform(2, 2 + diameter / 3) * (1 + 0.5 * smooth_noise(rng, depth.shape, 6))

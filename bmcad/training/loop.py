@@ -1,8 +1,9 @@
 """The training loop. It needs only torch and numpy, and resumes from its last checkpoint."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -78,7 +79,7 @@ def fit(
 
     saved_at = time.monotonic()
     patches = draw(done)
-    with ThreadPoolExecutor(1) as background:
+    with _one_core_spared(), ThreadPoolExecutor(1) as background:
         for step in range(done, schedule.steps):
             coming = background.submit(draw, step + 1)
             loss, mistakes = _learn(network, patches, device)
@@ -96,6 +97,17 @@ def fit(
                 checkpoint.with_suffix(".part").replace(checkpoint)
                 saved_at = time.monotonic()
             on_step(step + 1, loss)
+
+
+@contextmanager
+def _one_core_spared() -> Iterator[None]:
+    """Patches are drawn on a core of their own while the network learns."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(max(threads - 1, 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _learn(network: nn.Module, patches: list[Patch], device: torch.device) -> tuple[float, list[Site]]:

@@ -8,7 +8,7 @@ from bmcad.training.patches import MAX_LESIONS
 
 TYPICAL_VOXELS = 400
 CROSS_ENTROPY_WEIGHT = 6.0
-PEAK_WEIGHT = 0.04
+PEAK_WEIGHT = 0.06
 PEAK_MARGIN = 4.0
 
 

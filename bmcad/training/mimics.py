@@ -23,6 +23,8 @@ def _tube(rng: Generator, shape: tuple[int, ...], through: Array, sigma: float, 
 def paint_vessel(rng: Generator, image: Array, through: Array) -> None:
     tube = _tube(rng, image.shape, through, rng.uniform(0.55, 1.3), rng.uniform(0.2, 1.3))
     level = rng.uniform(0.2, 0.6) if rng.random() < 0.12 else log_uniform(rng, 1.5, 3.6)
+    if rng.random() < 0.35:  # Flow lights some stretches of an artery and not others.
+        tube *= ramp(smooth_noise(rng, image.shape, 9) + 0.4, 1.5)
     image += tube * (image > 0) * (level - image)
 
 
@@ -41,13 +43,18 @@ def paint_coverings(rng: Generator, image: Array, depth_mm: Array) -> None:
 
 
 def paint_plexus(rng: Generator, image: Array, depth_mm: Array) -> None:
-    """Granular enhancement that floats in a ventricle."""
-    fluid = (blur(image, 1.2) < 0.6) & (depth_mm > 14)
-    places = np.argwhere(fluid[::2, ::2, ::2])
-    if len(places) > 25:
-        frond = _tube(rng, image.shape, 2 * rng.choice(places), rng.uniform(1.2, 2.8), 0.5)
-        frond *= blur(fluid, 0.7) * np.clip(0.8 + 0.3 * smooth_noise(rng, image.shape, 1.5), 0, 1)
-        image += frond * (image > 0) * (rng.uniform(1.3, 2.6) - image)
+    """Enhancement that floats in a ventricle or a cistern: fronds and knots of plexus, loops of artery."""
+    fluid = (blur(image, 1.0) < 0.66) & (depth_mm > 3) & (image > 0)
+    places = np.argwhere(blur(fluid, 1.8)[::2, ::2, ::2] > 0.75)
+    if len(places) < 3:
+        return
+    centre = 2 * rng.choice(places)
+    shape = _tube(rng, image.shape, centre, rng.uniform(0.7, 2.4), 0.6) * rng.uniform(0.3, 1)
+    if rng.random() < 0.65:
+        box, depth = blob(rng, image.shape, centre, log_uniform(rng, 3.5, 14))
+        shape[box] = np.maximum(shape[box], ramp(depth, 1.5) * (1 - rng.uniform(0, 0.5) * ramp(depth - 2, 1.5)))
+    shape *= ramp(blur(fluid, 1.0) - 0.7, 0.4) * np.clip(0.9 + 0.2 * smooth_noise(rng, image.shape, 1.5), 0, 1)
+    image += shape * (image > 0) * (rng.uniform(1.3, 2.8) - image)
 
 
 def paint_ghosts(rng: Generator, image: Array, centre: Array) -> None:

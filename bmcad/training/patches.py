@@ -16,8 +16,8 @@ from bmcad.training.fields import blur, rotation
 from bmcad.training.lesions import paint_lesion
 from bmcad.training.scanner import Acquisition, vary_contrast
 
-SITES = {"lesion": 0.17, "vessel": 0.25, "mistake": 0.25, "fluid": 0.08, "brain": 0.25}
-MAX_LESIONS = 5
+SITES = {"lesion": 0.15, "vessel": 0.23, "mistake": 0.25, "fluid": 0.1, "brain": 0.27}
+MAX_LESIONS = 7
 VISIBLE_CONTRAST = 0.17
 TUMOUR_CUBE = 24
 
@@ -94,8 +94,9 @@ class PatchSampler:
         self._add_mimics(rng, image, depth_mm, occupied)
         background = image.copy()
         shares = []
-        for _ in range(rng.choice(MAX_LESIONS, p=[0.2, 0.3, 0.25, 0.15, 0.1])):
-            spot = self._spot(rng, (depth_mm > 2.5) & ~occupied & (image > 0.7) & (image < 1.35))
+        tissue = (depth_mm > 2.5) & (np.abs(blur(image, 1.5) - 1.03) < 0.25)
+        for _ in range(rng.choice(MAX_LESIONS, p=[0.12, 0.14, 0.2, 0.2, 0.16, 0.1, 0.08])):
+            spot = self._spot(rng, tissue & ~occupied)
             if spot is not None:
                 shares.append(paint_lesion(rng, image, spot, self.tumours))
                 occupied |= blur(shares[-1], 3) > 0.004
@@ -108,7 +109,7 @@ class PatchSampler:
         lesions = np.zeros(image.shape, np.uint8)
         doubt = unsure > 0.3
         # Readers outline a lesion on every thick slice that shows it, however little of the slice it fills.
-        edge = 0.36 if acquisition.thick else 0.44
+        edge = 0.3 if acquisition.thick else 0.44
         lesions[acquisition.sample(real) > edge] = 1
         for label, share in enumerate(shares, 2):
             seen = acquisition.sample(share)
@@ -124,7 +125,7 @@ class PatchSampler:
     def _cut(self, rng: Generator, case: Case, centre: Array, on_lesion: bool) -> tuple[Array, Array]:
         """Turn, scale and mirror a cube of the case: (source indices, [image, lesion, unsure, depth])."""
         scale = rng.uniform(0.9, 1.6) if on_lesion else rng.uniform(0.85, 1.15)
-        matrix = rotation(rng, 0.16) * np.float32(scale) if rng.random() < 0.8 else np.eye(3, dtype=np.float32)
+        matrix = rotation(rng, 0.16) * np.float32(scale) if rng.random() < 0.7 else np.eye(3, dtype=np.float32)
         matrix[:, 2] *= rng.choice([-1, 1])
         centre = np.rint(centre + rng.uniform(-0.25, 0.25, 3) * self.size) + 0.5
         source = self.offsets @ matrix.T + centre.astype(np.float32)
@@ -143,7 +144,7 @@ class PatchSampler:
         original = image[occupied]
         if rng.random() < 0.4 and (image == 0).any():
             mimics.paint_coverings(rng, image, depth_mm)
-        if rng.random() < 0.3:
+        if rng.random() < 0.4:
             mimics.paint_plexus(rng, image, depth_mm)
         if rng.random() < 0.06 and (spot := self._spot(rng, (depth_mm > 2) & ~occupied)) is not None:
             mimics.paint_cavity(rng, image, spot)

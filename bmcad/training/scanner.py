@@ -38,7 +38,7 @@ class Acquisition:
         inside = image > 0
         if rng.random() < 0.4:
             image = image + inside * rng.uniform(0.3, 1.3) * (image - blur(image, 0.9) / (blur(inside, 0.9) + 1e-4))
-        noise = log_uniform(rng, 0.005, 0.13 if self.thick else 0.08) * rng.standard_normal(image.shape, np.float32)
+        noise = log_uniform(rng, 0.005, 0.12 if self.thick else 0.06) * rng.standard_normal(image.shape, np.float32)
         weight = self.sample(inside)
         scanned = self.sample(image + noise * inside) / np.maximum(weight, 1e-3)
         scanned *= rng.uniform(0.9, 1.1) * np.exp(rng.uniform(0, 0.09) * smooth_noise(rng, image.shape, 45))

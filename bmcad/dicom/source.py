@@ -1,0 +1,84 @@
+"""The series that was analysed, as much of it as a result needs once the images themselves are gone."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from pydicom import Dataset, FileMetaDataset, uid
+
+from bmcad import __version__
+from bmcad.dicom.header import Study, number, text
+from bmcad.dicom.stack import Stack
+from bmcad.imaging.volume import Grid
+
+MANUFACTURER = "bmcad"
+EQUIPMENT = {"manufacturer": MANUFACTURER, "manufacturer_model_name": "bmcad", "software_versions": __version__, "device_serial_number": "none"}
+
+
+@dataclass(frozen=True)
+class Slice:
+    sop_class_uid: str
+    sop_instance_uid: str
+    frame_number: int | None
+    """Counted from 1; None for a single-frame image."""
+    shown_number: int
+    """The image or frame number that a viewer shows."""
+
+
+@dataclass(frozen=True)
+class Source:
+    series_uid: str
+    label: str
+    sequence: str
+    frame_of_reference_uid: str
+    shape: tuple[int, ...]
+    affine: list[list[float]]
+    slices: list[Slice]
+
+    @classmethod
+    def of(cls, stack: Stack) -> "Source":
+        header = stack.frames[0].instance.header
+        slices = []
+        for place, frame in enumerate(stack.frames, 1):
+            own = frame.instance.header
+            frame_number = frame.index + 1 if "PerFrameFunctionalGroupsSequence" in own else None
+            shown = frame_number or int(number(own, "InstanceNumber") or place)
+            slices.append(Slice(text(own, "SOPClassUID"), text(own, "SOPInstanceUID"), frame_number, shown))
+        series_uid = text(header, "SeriesInstanceUID")
+        reference = text(header, "FrameOfReferenceUID") or uid.generate_uid(entropy_srcs=[series_uid])
+        sequence = text(header, "ScanningSequence")
+        return cls(series_uid, series_label(header), sequence, reference, stack.grid.shape, stack.grid.affine.tolist(), slices)
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.shape, np.array(self.affine))
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(json.dumps([self.series_uid, [one.sop_instance_uid for one in self.slices]]).encode()).hexdigest()
+
+
+def series_label(header: Dataset) -> str:
+    series_number, description = number(header, "SeriesNumber"), text(header, "SeriesDescription")[:64]
+    name = "an unnumbered series" if series_number is None else f"series {series_number:.0f}"
+    return f"{name} ({description})" if description else name
+
+
+def study_dataset(study: Study) -> Dataset:
+    """The patient and study modules of a result."""
+    dataset = Dataset()
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    dataset.SpecificCharacterSet = "ISO_IR 192"
+    dataset.PatientID, dataset.PatientName, dataset.PatientSex = study.identity.patient_id, study.patient_name, study.sex
+    dataset.PatientBirthDate = study.identity.birth_date.strftime("%Y%m%d") if study.identity.birth_date else ""
+    dataset.StudyInstanceUID, dataset.StudyID, dataset.AccessionNumber = study.uid, study.study_id, study.accession
+    dataset.StudyDate = study.study_date.strftime("%Y%m%d") if study.study_date else ""
+    dataset.StudyTime, dataset.ReferringPhysicianName = study.study_time, study.referring_physician
+    if study.identity.issuer:
+        dataset.IssuerOfPatientID = study.identity.issuer
+    if study.description:
+        dataset.StudyDescription = study.description
+    return dataset

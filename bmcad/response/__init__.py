@@ -1,0 +1,1 @@
+"""RANO-BM (Lin 2015) as pure functions of a patient's lesions over time."""

@@ -1,0 +1,152 @@
+"""What the assessment reads, and what it concludes. Lesions are known by number and exams by key."""
+
+import datetime as dt
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Category(StrEnum):
+    CR = "CR"
+    PR = "PR"
+    SD = "SD"
+    PD = "PD"
+    NE = "NE"
+
+
+class Presence(StrEnum):
+    SEEN = "seen"
+    FAINT = "faint"
+    """Found only by a second look, with a lower threshold, where the lesion was known to be."""
+    MERGED = "merged"
+    ABSENT = "absent"
+    NOT_IMAGED = "not imaged"
+
+
+class Steroids(StrEnum):
+    NONE = "none"
+    SAME_OR_LESS = "same-or-less"
+    MORE = "more"
+
+
+class ClinicalState(StrEnum):
+    STABLE_OR_BETTER = "stable-or-better"
+    WORSE = "worse"
+
+
+class Therapy(StrEnum):
+    RADIOTHERAPY = "radiotherapy"
+    RESECTION = "resection"
+    SYSTEMIC = "systemic"
+    IMMUNOTHERAPY = "immunotherapy"
+
+
+@dataclass(frozen=True)
+class Size:
+    long_axis_mm: float = 0
+    short_axis_mm: float = 0
+    volume_mm3: float = 0
+    slices: int = 0
+
+    def __add__(self, other: "Size") -> "Size":
+        return Size(
+            round(self.long_axis_mm + other.long_axis_mm, 1),
+            max(self.short_axis_mm, other.short_axis_mm),
+            self.volume_mm3 + other.volume_mm3,
+            max(self.slices, other.slices),
+        )
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One lesion at one exam."""
+
+    presence: Presence = Presence.ABSENT
+    size: Size = Size()
+    confidence: float = 1
+    merged_into: int | None = None
+    in_retrospect: Size | None = None
+    """At a first sighting: what a second look found at this place in the previous exam."""
+    was_hidden: bool = False
+    """At a first sighting: the previous exam's coverage or slices could not have shown it."""
+
+    @property
+    def shown(self) -> bool:
+        return self.presence in (Presence.SEEN, Presence.FAINT)
+
+
+@dataclass(frozen=True)
+class Visit:
+    key: int
+    date: dt.date
+    slice_mm: float
+    sightings: Mapping[int, Sighting]
+    partial: bool = False
+    """Part of the brain lies outside the images."""
+
+    def of(self, lesion: int) -> Sighting:
+        return self.sightings.get(lesion, Sighting())
+
+
+@dataclass(frozen=True)
+class Treatment:
+    therapy: Therapy
+    date: dt.date
+    lesion: int | None = None
+    """None for the whole brain or the whole patient."""
+    until: dt.date | None = None
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What people have entered. Images show none of it."""
+
+    confirmed_lesions: frozenset[int] = frozenset()
+    confirmed_progression: frozenset[int] = frozenset()
+    baselines: frozenset[int] = frozenset()
+    targets: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
+    steroids: Mapping[int, Steroids] = field(default_factory=dict)
+    clinical: Mapping[int, ClinicalState] = field(default_factory=dict)
+    treatments: tuple[Treatment, ...] = ()
+    metastases: bool = False
+
+
+@dataclass(frozen=True)
+class Sums:
+    current: float
+    baseline: float
+    nadir: float
+
+
+@dataclass(frozen=True)
+class Response:
+    diameter: Category
+    volume: Category
+    reason: str
+    volume_reason: str
+    unconfirmed: bool = False
+    """A CR or PR that has not yet lasted four weeks."""
+    progression_date: dt.date | None = None
+    target_category: Category | None = None
+    non_target_category: Category | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    response: Response | None = None
+    baseline_date: dt.date | None = None
+    is_baseline: bool = False
+    measurable_mm: int | None = None
+    targets: tuple[int, ...] = ()
+    new: tuple[int, ...] = ()
+    equivocal: tuple[int, ...] = ()
+    diameters: Sums | None = None
+    volumes: Sums | None = None
+    earlier_progression: tuple[dt.date, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def naming(lesions: "tuple[int, ...] | list[int]") -> str:
+    """'lesion 2', or 'lesions 2, 3 and 5'."""
+    *first, last = sorted(lesions)
+    return f"lesions {', '.join(map(str, first))} and {last}" if first else f"lesion {last}"

@@ -1,0 +1,95 @@
+"""The brain mask, from the two networks of deepbet (Fisch 2024): one finds the brain, the other outlines it."""
+
+import warnings
+from importlib.metadata import distribution
+
+import cc3d
+import numpy as np
+import torch
+
+from bmcad.errors import NotBrainError
+from bmcad.imaging.volume import Array, Grid, Volume, bounding_box
+from bmcad.segmentation.device import uses_bf16
+from bmcad.segmentation.model import Scan
+from bmcad.segmentation.preprocess import SPACING_MM
+
+FINDING_SIDE = 128
+OUTLINING_SIDE = 192
+MARGIN = 0.1
+BRAIN_ML = (500, 2400)
+
+
+class BrainMasker:
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+        self.dtype = torch.bfloat16 if uses_bf16(device) else torch.float32
+        self.finder, self.outliner = self._load("bbox_model"), self._load("model")
+
+    def _load(self, name: str) -> torch.nn.Module:
+        # Importing deepbet would bring in pandas and nibabel, for nothing but this path.
+        path = distribution("deepbet").locate_file(f"data/models/{name}.pt")
+        with warnings.catch_warnings(action="ignore"):
+            network = torch.jit.load(str(path), map_location=self.device).eval()
+        return network.to(dtype=self.dtype, memory_format=torch.channels_last_3d)
+
+    def scan(self, head: Volume) -> Scan:
+        head = head.binned(SPACING_MM)
+        return Scan(head, self.mask(head))
+
+    def mask(self, head: Volume) -> Volume:
+        """The probability of brain, on a grid of its own. A skull-stripped image is its own mask."""
+        mask = _own_mask(head) or self._predict(head)
+        millilitres = (mask.voxels > 0.5).sum() * mask.grid.voxel_mm3 / 1000
+        if not BRAIN_ML[0] <= millilitres <= BRAIN_ML[1]:
+            raise NotBrainError(f"it does not show a whole brain: what looks like one holds {millilitres:.0f} mL")
+        return mask
+
+    def _predict(self, head: Volume) -> Volume:
+        axes = head.grid.nearest_upright_axes()
+        corners = head.grid.corners_lps_mm @ np.linalg.inv(axes).T
+        low, high = corners.min(0), corners.max(0)
+        small = head.resample(_cube(axes, low, high, FINDING_SIDE))
+        window = np.quantile(small.voxels[::2, ::2, ::2], [0.005, 0.995])
+        if window[0] == window[1]:
+            raise NotBrainError("its images are blank")
+        found = self._run(self.finder, small, window)
+        corners = found.grid.crop(bounding_box(found.voxels > 0.5)).corners_lps_mm @ np.linalg.inv(axes).T
+        margin = MARGIN * np.ptp(corners, axis=0) + 1
+        box = _cube(axes, np.maximum(corners.min(0) - margin, low), np.minimum(corners.max(0) + margin, high))
+        return self._run(self.outliner, head.resample(box), window)
+
+    def _run(self, network: torch.nn.Module, cube: Volume, window: Array) -> Volume:
+        image = torch.from_numpy(cube.voxels).to(self.device).clamp(*window.tolist())
+        image = (image - image.mean()) * (0.226 / image.std().clamp(min=1e-6)) + 0.449
+        # deepbet's axes run right, anterior, superior.
+        image = image.to(self.dtype).permute(2, 1, 0).flip(0, 1).contiguous()
+        with torch.inference_mode(), torch.jit.optimized_execution(False):
+            output = network(image[None, None])[0, 1].flip(0, 1).permute(2, 1, 0)
+        probability = output.contiguous().float().cpu().numpy()
+        inside = probability > 0.5
+        if not inside.any():
+            raise NotBrainError("it does not show a brain")
+        solid = _filled(cc3d.largest_k(inside, 1, connectivity=6) > 0)
+        probability[solid != inside] = solid[solid != inside]
+        return cube.with_voxels(probability)
+
+
+def _cube(axes: Array, low: Array, high: Array, side: int = OUTLINING_SIDE) -> Grid:
+    return Grid.build([side] * 3, axes * (high - low) / (side - 1), axes @ low)
+
+
+def _filled(mask: Array) -> Array:
+    regions = cc3d.connected_components(np.pad(~mask, 1, constant_values=True), connectivity=6)
+    return (regions != regions[0, 0, 0])[1:-1, 1:-1, 1:-1]
+
+
+def _own_mask(head: Volume) -> Volume | None:
+    """The voxels with signal, if they are no more than a brain. A head with its air zeroed is far larger."""
+    sample = head.voxels[::2, ::2, ::2]
+    background = np.median(sample[:: max(len(sample) - 1, 1)])
+    inside = sample != background
+    if not inside.any() or inside.sum() * 8 * head.grid.voxel_mm3 > 2_100_000 or inside.mean() > 0.7:
+        return None
+    box = bounding_box(head.voxels != background, margin=1)
+    brain = head.crop(box)
+    return brain.with_voxels(_filled(brain.voxels != background))

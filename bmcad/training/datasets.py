@@ -1,0 +1,117 @@
+"""Labelled scans on disk: folders of NIfTI in the BraTS or nnU-Net layout, or DICOM with SEG or RTSTRUCT."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from bmcad.errors import BmcadError
+from bmcad.imaging.nifti import read_nifti
+from bmcad.imaging.volume import Array, Volume
+from bmcad.training.cases import LESION, UNSURE
+from bmcad.training.contoured import NOT_LESION, contoured_series
+
+IMAGE = re.compile(r"(.*?)[-_.]?t1[-_]?(?:c|ce|gd|post)\.nii(?:\.gz)?", re.IGNORECASE)
+MASK = re.compile(r"(.*?)[-_.]?(?:seg|mask|labels?)\.nii(?:\.gz)?", re.IGNORECASE)
+NAMED_VISIT = re.compile(r"[-_](baseline|bl|(fu|follow-?up|tp|ses-?|visit)[-_]?\d*|(19|20)\d\d-?\d\d-?\d\d)$", re.IGNORECASE)
+NUMBERED_VISIT = re.compile(r"(?<=\d)[-_]\d{1,3}$")
+MIN_ENHANCING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class LabelledScan:
+    name: str
+    patient: str
+    read: Callable[[], tuple[Volume, Volume]]
+    """The image, and on its grid the labels 0, LESION and UNSURE."""
+
+
+def find_scans(folder: Path, structures: str | None = None) -> list[LabelledScan]:
+    if not folder.is_dir():
+        raise BmcadError(f"{folder} is not a folder")
+    readers = dict(_nnunet(folder) if (folder / "dataset.json").exists() else _brats(folder))
+    patients = _patients(list(readers))
+    scans = [LabelledScan(name, patients[name], read) for name, read in readers.items()]
+    scans = scans or [LabelledScan(*found) for found in contoured_series(folder, structures)]
+    if not scans:
+        raise BmcadError(
+            f"{folder} holds no labelled scans: expected *t1c.nii.gz beside *seg.nii.gz, "
+            "an nnU-Net data set, or DICOM MR with a SEG or RTSTRUCT"
+        )
+    return scans
+
+
+def split_by_patient(scans: Sequence[LabelledScan], seed: int, test_share: float) -> dict[str, list[LabelledScan]]:
+    patients = sorted({scan.patient for scan in scans}, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
+    if len(patients) < 2:
+        raise BmcadError("the data set has one patient; training needs at least two, so that one can set the threshold")
+    test = min(round(test_share * len(patients)), len(patients) - 2)
+    validation = max(round(0.15 * len(patients)), 1)
+    parts = {"test": patients[:test], "validation": patients[test : test + validation], "train": patients[test + validation :]}
+    return {part: [scan for scan in scans if scan.patient in members] for part, members in parts.items()}
+
+
+def _patients(names: Sequence[str]) -> dict[str, str]:
+    """A case's name without its visit. A trailing number is a visit unless that would leave one patient."""
+    named = {name: NAMED_VISIT.sub("", name) for name in names}
+    numbered = {name: NUMBERED_VISIT.sub("", patient) for name, patient in named.items()}
+    return numbered if len(set(numbered.values())) > 1 else named
+
+
+Reader = Callable[[], tuple[Volume, Volume]]
+
+
+def _brats(folder: Path) -> Iterator[tuple[str, Reader]]:
+    images = [(path, match[1]) for path in sorted(folder.rglob("*.nii*")) if (match := IMAGE.fullmatch(path.name))]
+    for image, prefix in images:
+        if image.name.startswith("."):
+            continue
+        parts = image.parent.relative_to(folder).parts
+        name = "-".join((*parts, prefix) if prefix and prefix not in parts[-1:] else parts) or folder.name
+        masks = [path for path in sorted(image.parent.iterdir()) if (m := MASK.fullmatch(path.name)) and m[1] == prefix]
+        if len(masks) != 1:
+            raise BmcadError(f"case {name} has {len(masks)} masks beside {image.name}; expected one, named *seg.nii.gz")
+        yield name, partial(_read, name, image, masks[0], partial(_brats_labels, modern=prefix.startswith("BraTS-")))
+
+
+def _brats_labels(mask: Array, modern: bool) -> Array:
+    """Necrosis and enhancement, or all of a binary mask. Label 4 was enhancement until 2021, and is now a cavity."""
+    present = set(np.unique(mask).tolist()) - {0}
+    if present <= {1} or present == {255}:
+        return (mask > 0) * LESION
+    enhancing = mask == (3 if modern or 3 in present else 4)
+    core = enhancing | (mask == 1)
+    return core * (LESION if enhancing.sum() >= MIN_ENHANCING_SHARE * core.sum() else UNSURE)
+
+
+def _nnunet(folder: Path) -> Iterator[tuple[str, Reader]]:
+    try:
+        description = json.loads((folder / "dataset.json").read_bytes())
+        channels, labels = description["channel_names"], dict(description["labels"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise BmcadError(f"{folder / 'dataset.json'} is not an nnU-Net v2 description: {error}") from error
+    wanted = [key for key, name in channels.items() if len(channels) == 1 or IMAGE.fullmatch(f"{name}.nii")]
+    if len(wanted) != 1:
+        raise BmcadError(f"{folder / 'dataset.json'} has the channels {list(channels.values())}; name one of them T1c")
+    kinds = {name: UNSURE if name == "ignore" else LESION for name in labels if not re.search(f"background|whole|{NOT_LESION}", name, re.I)}
+
+    def relabel(mask: Array) -> Array:
+        return np.select([np.isin(mask, labels[name]) for name in kinds], list(kinds.values()))
+
+    for mask in sorted((folder / "labelsTr").glob("[!.]*.nii*")):
+        name, suffix = mask.name.split(".nii")
+        yield name, partial(_read, name, folder / "imagesTr" / f"{name}_{int(wanted[0]):04}.nii{suffix}", mask, relabel)
+
+
+def _read(name: str, image_path: Path, mask_path: Path, relabel: Callable[[Array], Array]) -> tuple[Volume, Volume]:
+    image, mask = read_nifti(image_path), read_nifti(mask_path)
+    if not image.grid.matches(mask.grid):
+        shapes = f"{mask.grid.shape} against {image.grid.shape}"
+        difference = shapes if mask.grid.shape != image.grid.shape else "its origin, spacing or direction differs"
+        raise BmcadError(f"case {name}: the mask is not on the image's grid ({difference}); resample it to the image")
+    return image, image.with_voxels(relabel(np.rint(mask.voxels).astype(np.int16)).astype(np.uint8))
