@@ -44,9 +44,15 @@ def _segments(dataset: Dataset, grid: Grid, wanted: re.Pattern[str]) -> Iterator
 
 
 def _regions(dataset: Dataset, grid: Grid, wanted: re.Pattern[str]) -> Iterator[Array]:
-    kinds = {roi.ReferencedROINumber: text(roi, "RTROIInterpretedType") for roi in values(dataset, "RTROIObservationsSequence")}
+    kinds = {
+        roi.ReferencedROINumber: text(roi, "RTROIInterpretedType")
+        for roi in values(dataset, "RTROIObservationsSequence")
+    }
     # Planning systems often type every target PTV, so only GTV adds to what the name says.
-    names = {roi.ROINumber: text(roi, "ROIName") + " GTV" * (kinds.get(roi.ROINumber) == "GTV") for roi in dataset.StructureSetROISequence}
+    names = {
+        roi.ROINumber: text(roi, "ROIName") + " GTV" * (kinds.get(roi.ROINumber) == "GTV")
+        for roi in dataset.StructureSetROISequence
+    }
     for region in dataset.ROIContourSequence:
         if not wanted.search(names[region.ReferencedROINumber]):
             continue

@@ -10,7 +10,8 @@ from typing import Any
 from pydicom import Dataset
 
 PLACEHOLDER_ID = re.compile(
-    r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|temp|test|patient|removed|x+|de-?identified)[\W_0]*",
+    r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|"
+    r"temp|test|patient|removed|x+|de-?identified)[\W_0]*",
     re.IGNORECASE,
 )
 

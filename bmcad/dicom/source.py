@@ -8,13 +8,11 @@ from functools import cached_property
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from bmcad import __version__
 from bmcad.dicom.header import Study, number, text
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.volume import Grid
 
 MANUFACTURER = "bmcad"
-EQUIPMENT = {"manufacturer": MANUFACTURER, "manufacturer_model_name": "bmcad", "software_versions": __version__, "device_serial_number": "none"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,9 @@ class Source:
         series_uid = text(header, "SeriesInstanceUID")
         reference = text(header, "FrameOfReferenceUID") or uid.generate_uid(entropy_srcs=[series_uid])
         sequence = text(header, "ScanningSequence")
-        return cls(series_uid, series_label(header), sequence, reference, stack.grid.shape, stack.grid.affine.tolist(), slices)
+        return cls(
+            series_uid, series_label(header), sequence, reference, stack.grid.shape, stack.grid.affine.tolist(), slices
+        )
 
     @cached_property
     def grid(self) -> Grid:
@@ -57,7 +57,9 @@ class Source:
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps([self.series_uid, [one.sop_instance_uid for one in self.slices]]).encode()).hexdigest()
+        return hashlib.sha256(
+            json.dumps([self.series_uid, [one.sop_instance_uid for one in self.slices]]).encode()
+        ).hexdigest()
 
 
 def series_label(header: Dataset) -> str:
@@ -72,7 +74,11 @@ def study_dataset(study: Study) -> Dataset:
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     dataset.SpecificCharacterSet = "ISO_IR 192"
-    dataset.PatientID, dataset.PatientName, dataset.PatientSex = study.identity.patient_id, study.patient_name, study.sex
+    dataset.PatientID, dataset.PatientName, dataset.PatientSex = (
+        study.identity.patient_id,
+        study.patient_name,
+        study.sex,
+    )
     dataset.PatientBirthDate = study.identity.birth_date.strftime("%Y%m%d") if study.identity.birth_date else ""
     dataset.StudyInstanceUID, dataset.StudyID, dataset.AccessionNumber = study.uid, study.study_id, study.accession
     dataset.StudyDate = study.study_date.strftime("%Y%m%d") if study.study_date else ""

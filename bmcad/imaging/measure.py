@@ -1,5 +1,6 @@
 """A lesion's size, on its sub-voxel outline and in the patient's axial planes, however it was scanned."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import contourpy
@@ -76,7 +77,9 @@ def _short_axis(lines: list[Array], long_axis: Array) -> Array:
     along = long_axis[1] - long_axis[0]
     length = np.linalg.norm(along)
     frame = np.array([along, [-along[1], along[0]]]) / max(length, 1e-9)
-    starts, stops = ((np.concatenate([line[part] for line in lines]) - long_axis[0]) @ frame.T for part in (np.s_[:-1], np.s_[1:]))
+    starts, stops = (
+        (np.concatenate([line[part] for line in lines]) - long_axis[0]) @ frame.T for part in (np.s_[:-1], np.s_[1:])
+    )
     stations = np.linspace(0, length, 41)[1:-1, None]
     with np.errstate(divide="ignore", invalid="ignore"):
         share = (stations - starts[:, 0]) / (stops[:, 0] - starts[:, 0])
@@ -100,3 +103,12 @@ def on_grid(field: Volume, grid: Grid) -> tuple[tuple[slice, ...], Array]:
         centre = part.to_index(field.grid.to_lps(np.argwhere(field.voxels > 0).mean(0)))
         mask[tuple(np.clip(np.rint(centre).astype(int), 0, np.array(part.shape) - 1))] = True
     return box, mask
+
+
+def label_map(lesions: Sequence[Sequence[Volume]], grid: Grid) -> Array:
+    """Label i + 1 wherever a field of lesion i is positive. Every lesion keeps at least one voxel."""
+    labels = np.zeros(grid.shape, np.uint8 if len(lesions) < 256 else np.uint16)
+    parts = [(label, *on_grid(field, grid)) for label, fields in enumerate(lesions, 1) for field in fields]
+    for label, box, mask in sorted(parts, key=lambda part: -part[2].sum()):
+        labels[box][mask] = label
+    return labels

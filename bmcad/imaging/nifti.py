@@ -12,7 +12,6 @@ from bmcad.imaging.volume import Volume
 SUFFIXES = (".nii", ".nii.gz")
 
 
-
 def read_nifti(path: Path) -> Volume:
     if not path.is_file():
         raise BmcadError(f"{path} is not a file")

@@ -128,7 +128,9 @@ class Volume:
         """Sample onto another grid: linearly as float32, or by nearest voxel in the same type."""
         source = self if nearest or self.voxels.dtype != np.float16 else self.with_voxels(self.voxels.astype("f4"))
         image = source.to_itk()
-        method, kind = (sitk.sitkNearestNeighbor, image.GetPixelID()) if nearest else (sitk.sitkLinear, sitk.sitkFloat32)
+        method, kind = (
+            (sitk.sitkNearestNeighbor, image.GetPixelID()) if nearest else (sitk.sitkLinear, sitk.sitkFloat32)
+        )
         result = sitk.Resample(image, grid.shape[::-1], sitk.Transform(), method, *_itk_geometry(grid), outside, kind)
         voxels = sitk.GetArrayFromImage(result)
         return Volume(voxels.astype(self.voxels.dtype, copy=False) if nearest else voxels, grid)

@@ -118,14 +118,18 @@ class _Course:
             remaining=[lesion for lesion in others if visit.of(lesion).presence is not Presence.ABSENT],
             resected=resected,
             partial=visit.partial,
-            immunotherapy=any(t.therapy is Therapy.IMMUNOTHERAPY and visit.date <= (t.until or dt.date.max) for t in treatments),
+            immunotherapy=any(
+                t.therapy is Therapy.IMMUNOTHERAPY and visit.date <= (t.until or dt.date.max) for t in treatments
+            ),
             steroids=self.knowledge.steroids.get(visit.key),
             clinical=self.knowledge.clinical.get(visit.key),
         )
         since = [(v, a.response) for v, a in zip(self.visits, self.assessments, strict=False) if a.response]
         since = [(v, response) for v, response in since if v.date > baseline.date]
         had_cr = any(response.diameter is Category.CR for _, response in since)
-        by_diameter, by_volume = (judge_targets(visits, targets, s, had_cr) if targets else None for s in (DIAMETER, VOLUME))
+        by_diameter, by_volume = (
+            judge_targets(visits, targets, s, had_cr) if targets else None for s in (DIAMETER, VOLUME)
+        )
         (diameter, reason), (volume, volume_reason) = overall(by_diameter, evidence), overall(by_volume, evidence)
         response = Response(
             diameter=diameter,

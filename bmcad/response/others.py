@@ -34,7 +34,9 @@ class NewLesionWatch:
     """Each equivocal lesion's first visit."""
 
     def read(self, visit: Visit, is_first: bool) -> NewLesions:
-        fresh = {n: sighting for n, sighting in sorted(visit.sightings.items()) if sighting.shown and n not in self.known}
+        fresh = {
+            n: sighting for n, sighting in sorted(visit.sightings.items()) if sighting.shown and n not in self.known
+        }
         self.known |= set(fresh)
         if is_first:
             return NewLesions()

@@ -7,8 +7,7 @@ import cc3d
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.measure import on_grid
-from bmcad.imaging.volume import Array, Grid, Volume, grown
+from bmcad.imaging.volume import Volume, grown
 from bmcad.segmentation.model import OperatingPoint, Scan, Segmenter
 
 MIN_VOLUME_MM3 = 3
@@ -33,8 +32,12 @@ def detect(model: Segmenter, scan: Scan) -> list[Candidate]:
 def candidates(logits: Volume, point: OperatingPoint) -> list[Candidate]:
     outlined = list(_components(logits, 0))
     weak_level = point.second_look_logit - 1.5
-    weak = [(field, peak) for field, peak in _components(logits, weak_level, below=0) if peak >= point.second_look_logit]
-    found = [Candidate(field, peak, point.confidence(peak), peak >= point.keep_logit) for field, peak in outlined + weak]
+    weak = [
+        (field, peak) for field, peak in _components(logits, weak_level, below=0) if peak >= point.second_look_logit
+    ]
+    found = [
+        Candidate(field, peak, point.confidence(peak), peak >= point.keep_logit) for field, peak in outlined + weak
+    ]
     return sorted(found, key=lambda candidate: -candidate.peak_logit)
 
 
@@ -51,12 +54,3 @@ def _components(logits: Volume, level: float, below: float = np.inf) -> Iterator
             field[~own & (field > 0)] = -1
             field[ndimage.binary_fill_holes(own) & ~own] = 1  # A lesion includes the necrosis that it encloses.
             yield crop.with_voxels(field), peak
-
-
-def label_map(fields: list[Volume], grid: Grid) -> Array:
-    """Lesion i + 1 wherever field i is positive."""
-    labels = np.zeros(grid.shape, np.uint8 if len(fields) < 256 else np.uint16)
-    for label, field in enumerate(fields, 1):
-        box, mask = on_grid(field, grid)
-        labels[box][mask] = label
-    return labels

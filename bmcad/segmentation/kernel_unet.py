@@ -31,7 +31,9 @@ class KernelUNet(nn.Module):
     def __init__(self, arms: Sequence[tuple[Kernel, int]], depth: int = 4, dropout: float = 0.3) -> None:
         super().__init__()
         self.arms = nn.ModuleList(
-            nn.ModuleList(_pair(width << (level - 1) if level else 1, width << level, kernel, dropout) for level in range(depth))
+            nn.ModuleList(
+                _pair(width << (level - 1) if level else 1, width << level, kernel, dropout) for level in range(depth)
+            )
             for kernel, width in arms
         )
         widths = [sum(width for _, width in arms) << level for level in reversed(range(depth - 1))]

@@ -33,7 +33,9 @@ class OperatingPoint(BaseModel):
     confidence_intercept: float = 0
 
     def confidence(self, peak_logit: float) -> float:
-        return float(1 / (1 + np.exp(-np.clip(self.confidence_slope * peak_logit + self.confidence_intercept, -30, 30))))
+        return float(
+            1 / (1 + np.exp(-np.clip(self.confidence_slope * peak_logit + self.confidence_intercept, -30, 30)))
+        )
 
 
 class Segmenter(Protocol):

@@ -71,7 +71,9 @@ class NativeModel:
         extent = bounding_box(image > 0)
         logits = self._run(image, extent, tuple(slice(0, n) for n in image.shape), mirrored=False)
         logits[image == 0] = OUTSIDE
-        regions = cc3d.statistics(cc3d.connected_components(logits > self.point.second_look_logit))["bounding_boxes"][1:]
+        regions = cc3d.statistics(cc3d.connected_components(logits > self.point.second_look_logit))["bounding_boxes"][
+            1:
+        ]
         boxes = [_padded(box, CONTEXT_VOXELS) for box in regions]
         if sum(np.prod([part.stop - part.start for part in box]) for box in boxes) > image.size:
             logits = (logits + self._run(image, extent, tuple(slice(0, n) for n in image.shape), mirrored=True)) / 2
@@ -97,7 +99,9 @@ class NativeModel:
         def turned(tensor: Tensor) -> Tensor:
             return tensor.flip(-1) if mirrored else tensor
 
-        inputs = (turned(tensor).to(memory_format=torch.channels_last_3d) for tensor in (crop[None, None], position[None]))
+        inputs = (
+            turned(tensor).to(memory_format=torch.channels_last_3d) for tensor in (crop[None, None], position[None])
+        )
         return turned(self.network(*inputs))[0, 0, : sides[0], : sides[1], : sides[2]].cpu().numpy()
 
 

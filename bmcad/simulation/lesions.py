@@ -49,7 +49,10 @@ class Lesion:
         box = image.grid.box_around(field.grid.corners_lps_mm)
         part = image.crop(box)
         if part.voxels.size:
-            share, added = (field.with_voxels(ndimage.gaussian_filter(v, sigma)).resample(part.grid).voxels for v in (inside, values))
+            share, added = (
+                field.with_voxels(ndimage.gaussian_filter(v, sigma)).resample(part.grid).voxels
+                for v in (inside, values)
+            )
             image.voxels[box] = (part.voxels * (1 - share) + added) * (part.voxels != 0)
 
 

@@ -47,7 +47,10 @@ def operating_point(scores: Sequence[ScanScore]) -> OperatingPoint:
 
     def cost(line: Sequence[float]) -> float:
         slope, intercept = line
-        misfit = true_weight * np.logaddexp(0, -slope * true - intercept).sum() + np.logaddexp(0, slope * false + intercept).sum()
+        misfit = (
+            true_weight * np.logaddexp(0, -slope * true - intercept).sum()
+            + np.logaddexp(0, slope * false + intercept).sum()
+        )
         return float(misfit + slope**2)
 
     slope, intercept = optimize.minimize(cost, [1, -keep], bounds=[(0.05, None), (None, None)]).x.round(3).tolist()

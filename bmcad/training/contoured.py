@@ -21,7 +21,9 @@ LESION_NAMES = r"gtv|met(?![a-z]{2})|metasta|lesion|tumou?r|neoplasm|necro|enhan
 NOT_LESION = r"o?edema|cavity|snfh|flair|ptv|ctv|\bbed\b"
 
 
-def contoured_series(folder: Path, structures: str | None) -> Iterator[tuple[str, str, Callable[[], tuple[Volume, Volume]]]]:
+def contoured_series(
+    folder: Path, structures: str | None
+) -> Iterator[tuple[str, str, Callable[[], tuple[Volume, Volume]]]]:
     """Each as (name, patient, reader). bmcad's own unverified results are never taken for labels."""
     try:
         wanted = re.compile(structures or f"^(?!.*({NOT_LESION})).*({LESION_NAMES})", re.IGNORECASE)
@@ -35,7 +37,9 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[tuple[str
         if uid.UID(text(header, "SOPClassUID")) in CONTOUR_CLASSES and text(header, "Manufacturer") != MANUFACTURER:
             series_uid = referenced_series(header)
             if series_uid not in series:
-                raise BmcadError(f"case {instance.path.relative_to(folder)} was drawn on a series that is not MR in {folder}")
+                raise BmcadError(
+                    f"case {instance.path.relative_to(folder)} was drawn on a series that is not MR in {folder}"
+                )
             drawn.setdefault(series_uid, []).append(instance)
     for series_uid, contours in drawn.items():
         name = str(contours[0].path.relative_to(folder))
@@ -43,7 +47,9 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[tuple[str
         yield name, patient, partial(_read, name, series[series_uid], contours, wanted)
 
 
-def _read(name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str]) -> tuple[Volume, Volume]:
+def _read(
+    name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str]
+) -> tuple[Volume, Volume]:
     try:
         image = Stack.build(images).load()
         found = [structure for instance in contours for structure in read_structures(instance.path, image.grid, wanted)]

@@ -18,7 +18,9 @@ from bmcad.training.contoured import NOT_LESION, contoured_series
 
 IMAGE = re.compile(r"(.*?)[-_.]?t1[-_]?(?:c|ce|gd|post)\.nii(?:\.gz)?", re.IGNORECASE)
 MASK = re.compile(r"(.*?)[-_.]?(?:seg|mask|labels?)\.nii(?:\.gz)?", re.IGNORECASE)
-NAMED_VISIT = re.compile(r"[-_](baseline|bl|(fu|follow-?up|tp|ses-?|visit)[-_]?\d*|(19|20)\d\d-?\d\d-?\d\d)$", re.IGNORECASE)
+NAMED_VISIT = re.compile(
+    r"[-_](baseline|bl|(fu|follow-?up|tp|ses-?|visit)[-_]?\d*|(19|20)\d\d-?\d\d-?\d\d)$", re.IGNORECASE
+)
 NUMBERED_VISIT = re.compile(r"(?<=\d)[-_]\d{1,3}$")
 MIN_ENHANCING_SHARE = 0.1
 
@@ -47,12 +49,18 @@ def find_scans(folder: Path, structures: str | None = None) -> list[LabelledScan
 
 
 def split_by_patient(scans: Sequence[LabelledScan], seed: int, test_share: float) -> dict[str, list[LabelledScan]]:
-    patients = sorted({scan.patient for scan in scans}, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest())
+    patients = sorted(
+        {scan.patient for scan in scans}, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()
+    )
     if len(patients) < 2:
         raise BmcadError("the data set has one patient; training needs at least two, so that one can set the threshold")
     test = min(round(test_share * len(patients)), len(patients) - 2)
     validation = max(round(0.15 * len(patients)), 1)
-    parts = {"test": patients[:test], "validation": patients[test : test + validation], "train": patients[test + validation :]}
+    parts = {
+        "test": patients[:test],
+        "validation": patients[test : test + validation],
+        "train": patients[test + validation :],
+    }
     return {part: [scan for scan in scans if scan.patient in members] for part, members in parts.items()}
 
 
@@ -98,7 +106,11 @@ def _nnunet(folder: Path) -> Iterator[tuple[str, Reader]]:
     wanted = [key for key, name in channels.items() if len(channels) == 1 or IMAGE.fullmatch(f"{name}.nii")]
     if len(wanted) != 1:
         raise BmcadError(f"{folder / 'dataset.json'} has the channels {list(channels.values())}; name one of them T1c")
-    kinds = {name: UNSURE if name == "ignore" else LESION for name in labels if not re.search(f"background|whole|{NOT_LESION}", name, re.I)}
+    kinds = {
+        name: UNSURE if name == "ignore" else LESION
+        for name in labels
+        if not re.search(f"background|whole|{NOT_LESION}", name, re.I)
+    }
 
     def relabel(mask: Array) -> Array:
         return np.select([np.isin(mask, labels[name]) for name in kinds], list(kinds.values()))

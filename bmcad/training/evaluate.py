@@ -38,7 +38,9 @@ def evaluate(
         scan = masked(labelled.name, image, masker)
         counts = [min(LESIONS_PER_PASS, simulated - done) for done in range(0, simulated, LESIONS_PER_PASS)]
         passes = (_with_simulated(scan, labels, count, [number, index]) for index, count in enumerate(counts))
-        scores += [score_scan(labelled.name, labelled.patient, model, *one) for one in (passes if counts else [(scan, labels)])]
+        scores += [
+            score_scan(labelled.name, labelled.patient, model, *one) for one in (passes if counts else [(scan, labels)])
+        ]
     return {"model": model.name, "keep_logit": model.point.keep_logit, "simulated": bool(simulated)} | summarise(scores)
 
 

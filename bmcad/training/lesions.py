@@ -42,7 +42,9 @@ def _texture(rng: Generator, depth: Array, diameter: float, level: float) -> Arr
         hollow = ramp(uneven - 0.2, 1.2) * ramp(depth - 1, 1.5)
     elif kind > 0.46 and diameter > 7:
         radius = max(rng.uniform(0.2, 0.4) * diameter, 2.2)
-        centre = np.unravel_index(depth.argmax(), shape) + rotation(rng)[0] * rng.uniform(0.4, 1.2) * (diameter / 2 - radius)
+        centre = np.unravel_index(depth.argmax(), shape) + rotation(rng)[0] * rng.uniform(0.4, 1.2) * (
+            diameter / 2 - radius
+        )
         z, y, x = np.indices(shape, dtype=np.float32) - centre.astype(np.float32)[:, None, None, None]
         nodule = ramp(radius + 0.5 * uneven - np.sqrt(z**2 + y**2 + x**2), rng.uniform(1.5, 3.5))
         bright = 1 + (bright - 1) * max(0.55 / (level - 1), 1)

@@ -87,7 +87,9 @@ class PatchSampler:
         prepared = self.prepared[number]
         source, (image, real, unsure, depth_mm) = self._cut(rng, prepared.case, np.asarray(centre), site == "lesion")
         shift = torch.from_numpy(rng.normal(0, 3, 3).astype(np.float32))
-        position = position_channels(torch.from_numpy(source[2::4, 2::4, 2::4]), prepared.low + shift, prepared.high + shift)
+        position = position_channels(
+            torch.from_numpy(source[2::4, 2::4, 2::4]), prepared.low + shift, prepared.high + shift
+        )
 
         image = vary_contrast(rng, image)
         occupied = blur(real + unsure, 3) > 0.02 if real.any() or unsure.any() else np.zeros(image.shape, bool)

@@ -87,8 +87,12 @@ def score_scan(name: str, patient: str, model: Segmenter, scan: Scan, labels: Vo
     brain = scan.brain.resample(logits.grid, nearest=True).voxels > 0
     marks = labels.resample(logits.grid, nearest=True).voxels[brain]
     clipped = logits.voxels[brain].clip(LOGIT_BINS[0], LOGIT_BINS[-1])
-    histograms = np.array([np.histogram(clipped[marks == mark], len(LOGIT_BINS) - 1, (-30, 30))[0] for mark in (0, LESION)])
-    return ScanScore(name, patient, lesions, false_spots, (int(shared.sum()), int(sizes[1:].sum()), predicted), histograms)
+    histograms = np.array(
+        [np.histogram(clipped[marks == mark], len(LOGIT_BINS) - 1, (-30, 30))[0] for mark in (0, LESION)]
+    )
+    return ScanScore(
+        name, patient, lesions, false_spots, (int(shared.sum()), int(sizes[1:].sum()), predicted), histograms
+    )
 
 
 def _ratio(part: float, whole: float) -> float | None:
@@ -136,14 +140,27 @@ def summarise(scores: Sequence[ScanScore]) -> dict[str, Any]:
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES if len(groups) > 1 else 0, len(groups)))
     samples = [[score for index in draw for score in groups[index]] for draw in draws]
 
-    summary: dict[str, Any] = {"patients": len(groups), "scans": len(scores), "lesions": len(lesions), "sensitivity": {}}
+    summary: dict[str, Any] = {
+        "patients": len(groups),
+        "scans": len(scores),
+        "lesions": len(lesions),
+        "sensitivity": {},
+    }
     for name, (low, high) in SIZE_CLASSES.items():
         found = [lesion.found for lesion in lesions if low <= lesion.long_axis_mm < high]
         interval = list(stats.binomtest(sum(found), len(found)).proportion_ci(method="wilson")) if found else None
-        summary["sensitivity"][name] = {"value": _ratio(sum(found), len(found)), "ci95": interval, "found": sum(found), "n": len(found)}
+        summary["sensitivity"][name] = {
+            "value": _ratio(sum(found), len(found)),
+            "ci95": interval,
+            "found": sum(found),
+            "n": len(found),
+        }
     for name, measured in MEASURES.items():
         spread = [value for sample in samples if (value := measured(sample)) is not None]
-        summary[name] = {"value": measured(scores), "ci95": np.percentile(spread, [2.5, 97.5]).tolist() if spread else None}
+        summary[name] = {
+            "value": measured(scores),
+            "ci95": np.percentile(spread, [2.5, 97.5]).tolist() if spread else None,
+        }
 
     true_peaks = np.array([lesion.peak_logit for lesion in lesions])
     false_peaks = np.array([spot.peak_logit for score in scores for spot in score.false_spots])
@@ -159,7 +176,9 @@ def summarise(scores: Sequence[ScanScore]) -> dict[str, Any]:
         {
             "name": score.name,
             "dice": score.dice,
-            "lesions": [{"long_axis_mm": one.long_axis_mm, "found": one.found, "dice": one.dice} for one in score.lesions],
+            "lesions": [
+                {"long_axis_mm": one.long_axis_mm, "found": one.found, "dice": one.dice} for one in score.lesions
+            ],
             "false_positives": [vars(spot) for spot in score.false_spots if spot.kept],
         }
         for score in scores

@@ -44,7 +44,10 @@ def train(
     run = {"recipe": recipe.card.name, "steps": recipe.steps, "seed": seed}
     _claim(work / "run.json", run | {part: [scan.name for scan in members] for part, members in split.items()})
     masker = BrainMasker(device)
-    packed = {s.name: _packed(s, work, masker) for s in counted(split["train"] + split["validation"], "Preparing scans", progress)}
+    packed = {
+        s.name: _packed(s, work, masker)
+        for s in counted(split["train"] + split["validation"], "Preparing scans", progress)
+    }
     cases = [Case.load(packed[scan.name]) for scan in split["train"]]
     if not any((case.labels == LESION).any() for case in cases):
         raise BmcadError("no training case has a lesion in its mask")
@@ -52,7 +55,14 @@ def train(
     torch.manual_seed(seed)
     network = read_model(model_folder(recipe.starts_from))[1] if recipe.starts_from else recipe.card.build()
     schedule, sampler = Schedule(recipe.steps, rate=recipe.rate, seed=seed), PatchSampler(cases, recipe.patch, seed)
-    fit(network, sampler, schedule, work / "checkpoint.pt", device, lambda done, _: progress("Training", done, recipe.steps))
+    fit(
+        network,
+        sampler,
+        schedule,
+        work / "checkpoint.pt",
+        device,
+        lambda done, _: progress("Training", done, recipe.steps),
+    )
 
     patients = {f"{part}_patients": len({scan.patient for scan in members}) for part, members in split.items()}
     card = recipe.card.model_copy(update={"training": run | patients})

@@ -1,0 +1,106 @@
+"""Options and output that several commands share."""
+
+from __future__ import annotations
+
+import getpass
+import os
+import re
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bmcad.progress import Progress
+
+if TYPE_CHECKING:
+    from bmcad.config import Config
+    from bmcad.tracker.store import Store
+
+ConfigFile = Annotated[Path, typer.Option("--config", help="The node's TOML file.")]
+OptionalConfig = Annotated[
+    Path | None, typer.Option("--config", help="A TOML file, for the model, series rules and criteria.")
+]
+Model = Annotated[str | None, typer.Option(help="A shipped model's name, or the path of one.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PatientName = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient ID.")]
+LINE_SECONDS = 10
+
+
+def settings(path: Path | None, model: str | None = None) -> Config:
+    from bmcad.config import Config, load_config
+
+    config = load_config(path) if path else Config()
+    return (
+        config.model_copy(update={"analysis": config.analysis.model_copy(update={"model": model})}) if model else config
+    )
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[tuple[Store, Config]]:
+    from bmcad.tracker.store import Store
+
+    config = settings(path)
+    with closing(Store(config.node.data_dir)) as store:
+        yield store, config
+
+
+@contextmanager
+def opened_patient(path: Path, name: str) -> Iterator[tuple[Store, Config, int]]:
+    from bmcad.operations.patients import find_patient
+
+    with opened(path) as (store, config):
+        with store.read() as session:
+            patient_id = find_patient(session, name)
+        yield store, config, patient_id
+
+
+def operator() -> str:
+    return os.environ.get("SUDO_USER") or getpass.getuser()
+
+
+def plain(value: object) -> str:
+    """Text from DICOM must not reach a terminal as control codes."""
+    return "" if value is None else re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(value))
+
+
+def when(seconds: float | None) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds)) if seconds else ""
+
+
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Plain columns, which never cut a UID or a reason short."""
+    lines = [list(titles), *([plain(cell) for cell in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Bars on a terminal; elsewhere a line now and then. Both go to standard error."""
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, TaskID
+    from rich.progress import Progress as Bars
+
+    from bmcad.memory import reuse_freed_memory
+
+    reuse_freed_memory()
+    tasks: dict[str, TaskID] = {}
+    printed = 0.0
+
+    def show(stage: str, done: int, total: int) -> None:
+        nonlocal printed
+        if stage not in tasks:
+            tasks[stage], printed = bars.add_task(stage, total=total, completed=done), 0
+        bars.update(tasks[stage], completed=done)
+        if bars.disable and (done == total or time.time() - printed > LINE_SECONDS):
+            print(f"{stage}: {done} of {total}", file=sys.stderr, flush=True)
+            printed = time.time()
+
+    columns = (*Bars.get_default_columns(), MofNCompleteColumn())
+    with Bars(*columns, console=Console(stderr=True), disable=not sys.stderr.isatty()) as bars:
+        yield show

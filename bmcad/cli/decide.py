@@ -1,0 +1,138 @@
+"""A reader's decisions, as commands."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bmcad.cli.common import ConfigFile, PatientName, opened_patient, operator
+from bmcad.cli.records import show_course
+from bmcad.response.model import ClinicalState, Steroids, Therapy
+
+if TYPE_CHECKING:
+    from bmcad.operations.decide import Proposal, Reader
+
+app = typer.Typer(help="Correct a patient's course. Decisions gather in a draft until `send`.", no_args_is_help=True)
+ExamName = Annotated[
+    str | None, typer.Option("--exam", help="Its date, accession number or study UID; else the latest.")
+]
+
+
+def _draft(config: Path, patient: str, propose: Callable[[Reader, int], Proposal], exam: str | None = None) -> None:
+    from bmcad.operations.decide import decide
+    from bmcad.operations.patients import find_exam, read_course
+
+    with opened_patient(config, patient) as (store, loaded, patient_id):
+        decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, find_exam(reader.course, exam)))
+        show_course(read_course(store, loaded, patient_id, drafts=True))
+    print("\nThis is the course with the draft. `bmcad decide send` sends the reports that it changes.")
+
+
+@app.command()
+def reject(patient: PatientName, lesion: int, config: ConfigFile) -> None:
+    """It is not a lesion, at this exam or any other."""
+    _draft(config, patient, lambda reader, _: reader.reject(lesion))
+
+
+@app.command()
+def confirm(patient: PatientName, lesion: int, config: ConfigFile) -> None:
+    """It is a real lesion, however small."""
+    _draft(config, patient, lambda reader, _: reader.confirm(lesion))
+
+
+@app.command()
+def link(patient: PatientName, first: int, second: int, config: ConfigFile) -> None:
+    """Two numbers are one lesion."""
+    _draft(config, patient, lambda reader, _: reader.link(first, second))
+
+
+@app.command()
+def unlink(patient: PatientName, lesion: int, config: ConfigFile, exam: ExamName = None) -> None:
+    """From this exam on, it is another lesion."""
+    _draft(config, patient, lambda reader, key: reader.unlink(lesion, key), exam)
+
+
+@app.command()
+def targets(patient: PatientName, lesions: list[int], config: ConfigFile, exam: ExamName = None) -> None:
+    """Choose the targets of the exam's baseline."""
+    _draft(config, patient, lambda reader, key: reader.targets(lesions, key), exam)
+
+
+@app.command()
+def baseline(patient: PatientName, config: ConfigFile, exam: ExamName = None) -> None:
+    """Make the exam the baseline."""
+    _draft(config, patient, lambda reader, key: reader.baseline(key), exam)
+
+
+@app.command()
+def progression(patient: PatientName, config: ConfigFile, exam: ExamName = None) -> None:
+    """Confirm the exam's PD, which makes it the next baseline."""
+    _draft(config, patient, lambda reader, key: reader.progression(key), exam)
+
+
+@app.command()
+def treatment(
+    patient: PatientName,
+    therapy: Therapy,
+    date: str,
+    config: ConfigFile,
+    lesion: Annotated[list[int] | None, typer.Option(help="A lesion that was treated; may be repeated.")] = None,
+    until: Annotated[str | None, typer.Option(help="The last day of a course of treatment.")] = None,
+) -> None:
+    """Enter a treatment and its date."""
+    from bmcad.operations.patients import parse_date
+
+    _draft(
+        config,
+        patient,
+        lambda reader, _: reader.treatment(
+            therapy, parse_date(date), lesion or [], parse_date(until) if until else None
+        ),
+    )
+
+
+@app.command()
+def steroids(patient: PatientName, dose: Steroids, config: ConfigFile, exam: ExamName = None) -> None:
+    """Enter the steroid dose at the exam, against the baseline's."""
+    _draft(config, patient, lambda reader, key: reader.steroids(dose, key), exam)
+
+
+@app.command()
+def clinical(patient: PatientName, state: ClinicalState, config: ConfigFile, exam: ExamName = None) -> None:
+    """Enter the clinical state at the exam."""
+    _draft(config, patient, lambda reader, key: reader.clinical(state, key), exam)
+
+
+@app.command()
+def metastases(patient: PatientName, config: ConfigFile) -> None:
+    """Confirm that this patient's lesions are metastases."""
+    _draft(config, patient, lambda reader, _: reader.metastases())
+
+
+@app.command()
+def undo(patient: PatientName, decision: int, config: ConfigFile) -> None:
+    """Take back a decision, by the number that `bmcad show` gives it."""
+    _draft(config, patient, lambda reader, _: reader.undo(decision))
+
+
+@app.command()
+def discard(patient: PatientName, config: ConfigFile) -> None:
+    """Throw the draft away."""
+    from bmcad.operations.decide import discard_draft
+
+    with opened_patient(config, patient) as (store, _, patient_id):
+        discard_draft(store, patient_id)
+    print("The draft is empty.")
+
+
+@app.command()
+def send(patient: PatientName, config: ConfigFile) -> None:
+    """Make the draft count. The node amends each report that it changes."""
+    from bmcad.operations.decide import send_draft
+
+    with opened_patient(config, patient) as (store, _, patient_id):
+        count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"
+    print(f"Sent {count} decision{'s' * (count > 1)}. The node amends the reports {when}.")

@@ -1,0 +1,119 @@
+"""Commands on the tracker's patients."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from bmcad.cli.common import (
+    ConfigFile,
+    PatientName,
+    opened,
+    opened_patient,
+    operator,
+    plain,
+    showing_progress,
+    table,
+    when,
+)
+from bmcad.errors import BmcadError
+
+if TYPE_CHECKING:
+    from bmcad.course.derive import Course
+
+app = typer.Typer()
+
+
+def show_course(course: Course) -> None:
+    from bmcad import narrative
+
+    findings = list(course.findings.values())
+    numbers = sorted({lesion.number for one in findings for lesion in one.lesions})
+    cells = [
+        {lesion.number: f"{narrative.size(lesion)}, {one.role(lesion)}" for lesion in one.lesions} for one in findings
+    ]
+    if numbers:
+        table(
+            ["Lesion", *(str(one.date) for one in findings)],
+            ([number, *(cell.get(number) for cell in cells)] for number in numbers),
+        )
+    for exam in course.history.exams:
+        one = course.findings.get(exam.id)
+        lines = (
+            [narrative.headline(one), *narrative.reasons(one)]
+            if one
+            else [f"{exam.status.capitalize()}: {exam.reason}"]
+        )
+        print(f"\n{exam.date}  " + plain("\n            ".join(lines)))
+    if decisions := course.history.decisions:
+        print()
+        rows = ((one.id, one.summary, one.author, when(one.made_at), when(one.sent_at) or "draft") for one in decisions)
+        table(["Decision", "What", "Who", "When", "Sent"], rows)
+
+
+@app.command()
+def show(
+    patient: PatientName,
+    config: ConfigFile,
+    plot: Annotated[Path | None, typer.Option(help="Save the curve of the sum here, as PNG.")] = None,
+    draft: Annotated[bool, typer.Option("--draft", help="As it would be once the draft is sent.")] = False,
+) -> None:
+    """Show a patient's course as a table and a plot."""
+    from bmcad.operations.patients import find_exam, read_course
+    from bmcad.pictures.curve import draw_curve
+
+    with opened_patient(config, patient) as (store, loaded, patient_id):
+        course = read_course(store, loaded, patient_id, draft)
+    show_course(course)
+    if plot:
+        draw_curve(course.findings[find_exam(course, None)], 900, 480).save(plot, "PNG")
+
+
+@app.command()
+def export(
+    config: ConfigFile,
+    out: Annotated[Path, typer.Option(help="A file ending in .csv or .json.")],
+    patients: Annotated[list[str] | None, typer.Argument(help="Patient IDs; without any, every patient.")] = None,
+) -> None:
+    """Export a patient or a cohort."""
+    from bmcad.operations.export import write_csv, write_json
+    from bmcad.operations.patients import all_patients, find_patient, read_course
+    from bmcad.progress import counted
+
+    write = {".csv": write_csv, ".json": write_json}.get(out.suffix.lower())
+    if write is None:
+        raise BmcadError(f"{out} must end in .csv or .json")
+    os.umask(0o077)
+    with opened(config) as (store, loaded), showing_progress() as progress:
+        with store.read() as session:
+            keys = [find_patient(session, name) for name in patients] if patients else all_patients(session)
+        with out.open("w", encoding="utf-8", newline="") as file:
+            write((read_course(store, loaded, key) for key in counted(keys, "Exporting", progress)), file)
+    print(f"Wrote {out}")
+
+
+@app.command()
+def release(patient: PatientName, config: ConfigFile) -> None:
+    """Send a patient's held results."""
+    from bmcad.operations import queue
+
+    with opened_patient(config, patient) as (store, _, patient_id):
+        print(f"Released {queue.release(store, patient_id, operator())} reports.")
+
+
+@app.command()
+def erase(
+    patient: PatientName, config: ConfigFile, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
+) -> None:
+    """Remove everything about a patient from the data folder, for good."""
+    from bmcad.operations import data
+
+    with opened(config) as (store, _):
+        if not yes:
+            typer.confirm("This cannot be undone. Erase the patient?", abort=True)
+        print(
+            f"Erased {data.erase(store, patient)} studies. Backups, exports and the PACS still hold their own copies."
+        )

@@ -1,0 +1,1 @@
+"""A patient's timeline and every category, derived from the stored facts."""

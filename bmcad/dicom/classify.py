@@ -1,0 +1,116 @@
+"""What a series' header says it is. The pixels have the last word."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pydicom import Dataset
+
+from bmcad.config import SeriesRule
+from bmcad.dicom.header import item, number, text, values
+
+
+class Verdict(StrEnum):
+    POST = "post-contrast T1"
+    PRE = "pre-contrast T1"
+    UNDECIDED = "undecided"
+    OTHER = "other"
+
+
+@dataclass(frozen=True)
+class Reading:
+    verdict: Verdict
+    reason: str
+
+
+def _any(*patterns: str) -> re.Pattern[str]:
+    return re.compile("|".join(patterns))
+
+
+def _word(pattern: str) -> str:
+    return rf"(?<![a-z])(?:{pattern})(?![a-z])"
+
+
+SCOUT = _any("scout", "locali[sz]", "survey", r"3[ -]?pl", "smartbrain", "calib", _word("loc|cal|ref"))
+DERIVED = _any("subtr", "t1 ?map", "mapping", "quantit", _word("sub|subs|mip|minip|mra|mrv|tof|vrt|map"), "angio")
+OTHER_SEQUENCE = _any(
+    "diff", "dwi", "dti", "adc", "trace", "tensor", "perf", "ep2d", "ciss", "fiesta", "bold", "fmri", "swan", "stir",
+    _word("swi|epi|dce|dsc|asl|pwi|ttp|cbv|cbf|mtt|fa|dir|mrs|svs|csi"),
+)  # fmt: skip
+T1 = _any(r"t1(?!\d\d)", "mp.?rage", "spgr", "bravo", "tfe", "vibe", "tfl3d", "thrive", _word("mpr ?age|rage"))
+NOT_T1 = _any("t2", "flair", "dark.?fluid", "grase", "hemo", r"(?<![a-z])pd")
+PRE = _any(
+    r"pre(?!s|p|o|-op| op|c[^o]|[a-bd-eh-z])", "non.?con", "no.?(con|gad|gd)", "nativ", "unenh",
+    _word("without|wo|w/o|ohne|sans|sin|senza|plain"),
+    r"(?<![a-z0-9])-c(?![a-z])", r"(?<![a-z])c-(?![a-z0-9])",
+)  # fmt: skip
+POST = _any(
+    r"post(?!.?op|er|.?fossa|.?proc)", "gad", r"gd(?![a-z])", r"(?<![a-z])gd", r"\+ ?(c|k)(?![a-z])", r"(?<![a-z])c ?\+",
+    _word("c|km|ce|pg|mdc|contrast|enhanced"), r"(?<![a-z])w/(?!o)",
+    r"(cor|sag|tra|ax)c$",
+)  # fmt: skip
+# These name the whole protocol, not the series.
+PROTOCOL = _any(
+    r"(?<![a-z])(wo|w/o|without)\W*(and\W*)?(with|w/?)(?![a-z])",
+    r"(?<![a-z])(with|w)\W*(and\W*)?(without|wo|w/o)(?![a-z])(\W*contrast)?",
+    r"pre\W*(and\W*)?post",
+)
+NO_AGENT = re.compile(r"[\W0]*|no(ne)?|n/?a|nativ\w*|without.*|kein\w*|false")
+
+
+def read_description(description: str) -> Reading | None:
+    """None where the words say nothing."""
+    words = PROTOCOL.sub(" ", description.lower().replace("_", " ").strip())
+    if SCOUT.search(words):
+        return Reading(Verdict.OTHER, "its description names a localizer")
+    if DERIVED.search(words):
+        return Reading(Verdict.OTHER, "its description names a subtraction, a projection, a map or angiography")
+    is_t1 = T1.search(words)
+    if OTHER_SEQUENCE.search(words) or (NOT_T1.search(words) and not is_t1):
+        return Reading(Verdict.OTHER, "its description names another sequence")
+    pre, post = PRE.search(words), POST.search(words)
+    if pre and not (post and post[0] == "post" and post.start() > pre.start()):
+        return Reading(Verdict.PRE, "its description says before contrast")
+    if post:
+        return Reading(Verdict.POST, "its description says after contrast")
+    return Reading(Verdict.UNDECIDED, "its description says T1, and nothing of contrast") if is_t1 else None
+
+
+def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
+    description = text(header, "SeriesDescription") or text(header, "ProtocolName")
+    for place, rule in enumerate(rules, 1):
+        if re.search(rule.description.pattern, description, re.IGNORECASE):
+            verdict = Verdict.POST if rule.verdict == "post-contrast" else Verdict.OTHER
+            return Reading(verdict, f"the site's series rule {place} says {rule.verdict}")
+    if problem := _wrong_kind(header):
+        return Reading(Verdict.OTHER, problem)
+    reading = read_description(description)
+    if reading and reading.verdict is not Verdict.UNDECIDED:
+        return reading
+    if not NO_AGENT.fullmatch(text(header, "ContrastBolusAgent").lower()) or values(
+        header, "ContrastBolusAgentSequence"
+    ):
+        # Some scanners copy the agent into every series of the exam, so this does not decide it.
+        return Reading(Verdict.UNDECIDED, "its header names a contrast agent")
+    return reading or Reading(Verdict.UNDECIDED, "its header does not say what it is")
+
+
+def _wrong_kind(header: Dataset) -> str | None:
+    kinds = set(text(header, "ImageType").upper().split())
+    if any(
+        re.search(r"^SUB|SUBTRACT|MIP|^LOCALIZER$|^ADC$|^DIFFUSION$|^PERFUSION$|^MOSAIC$|MAP$", kind) for kind in kinds
+    ):
+        return "its image type is a localizer, a subtraction, a projection or a map"
+    if text(header, "PhotometricInterpretation") not in ("MONOCHROME2", ""):
+        return "it is not an ordinary grey image"
+    if "EP" in text(header, "ScanningSequence").split():
+        return "it is echo-planar"
+    timing = item(item(header, "SharedFunctionalGroupsSequence"), "MRTimingAndRelatedParametersSequence") or header
+    repetition_ms, echo_ms = number(timing, "RepetitionTime") or 0, number(header, "EchoTime") or 0
+    inverted = number(header, "InversionTime") or re.search(
+        "IR|MP|GR", text(header, "ScanningSequence") + text(header, "SequenceVariant")
+    )
+    if echo_ms > 45 or repetition_ms > 5500 or (repetition_ms > 1500 and echo_ms > 8 and not inverted):
+        return f"its timing (TR {repetition_ms:g} ms, TE {echo_ms:g} ms) is not T1-weighted"
+    return None

@@ -1,0 +1,160 @@
+"""The report as a TID 1500 Structured Report: the category and its reason first, then each lesion."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from highdicom import sr
+from pydicom import Dataset, uid
+from pydicom.sr.coding import Code
+
+from bmcad import __version__, narrative
+from bmcad.dicom import codes
+from bmcad.dicom.common import ALTERED_STRUCTURE, BRAIN, ENHANCING_LESION, METASTASIS, Issue, instances
+from bmcad.dicom.source import Source
+from bmcad.findings import Findings, LesionFinding, Point, Spot
+
+DEVICE_UID = uid.generate_uid(entropy_srcs=["bmcad"])
+
+
+def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | None) -> Dataset:
+    lines = [
+        (codes.CONCLUSION, narrative.headline(findings)),
+        *((codes.REASON, reason) for reason in narrative.reasons(findings)),
+        *((codes.FINDING, narrative.lesion_line(findings, lesion)) for lesion in findings.lesions),
+        (codes.COMPARISON, " ".join(narrative.comparison(findings))),
+        (codes.LIMITS, " ".join(narrative.caveats(findings))),
+    ]
+    groups: list[Any] = []
+    for segment, lesion in enumerate(findings.shown, 1):
+        assert seg is not None
+        groups += _groups(source, findings, lesion, seg, segment)
+    evidence = [
+        issue.reference(source.series_uid, one.sop_class_uid, one.sop_instance_uid) for one in instances(source)
+    ]
+    evidence += [issue.reference(seg.SeriesInstanceUID, seg.SOPClassUID, seg.SOPInstanceUID)] if seg else []
+    return issue.finish(_document(issue, lines, _coded_response(findings), groups, evidence), "RANO-BM")
+
+
+def build_not_analysed_sr(issue: Issue, reason: str) -> Dataset:
+    lines = [
+        (codes.CONCLUSION, "Not analysed. This says nothing about whether there are lesions."),
+        (codes.REASON, reason),
+    ]
+    stand_in = issue.reference("2.25.1", uid.MRImageStorage, "2.25.1")
+    document = _document(issue, lines, [], [], [stand_in])
+    document.pop("PertinentOtherEvidenceSequence", None)
+    return issue.finish(document, "not analysed")
+
+
+def _document(
+    issue: Issue,
+    lines: Sequence[tuple[Code, str]],
+    coded: Iterable[Dataset],
+    groups: Sequence[Any],
+    evidence: list[Dataset],
+) -> Dataset:
+    replaced = [issue.reference(**issue.replaces)] if issue.replaces else None
+    amended = (
+        [(codes.COMMENT, f"Amended: this replaces the report {issue.replaces['sop_instance_uid']}.")]
+        if issue.replaces
+        else []
+    )
+    summary = [
+        sr.TextContentItem(name, words, "CONTAINS")
+        for name, words in (*lines, *amended, (codes.COMMENT, narrative.DISCLAIMER))
+    ]
+    device = sr.DeviceObserverIdentifyingAttributes(DEVICE_UID, name="bmcad", model_name=f"bmcad {__version__}")
+    root = sr.ContainerContentItem(codes.MEASUREMENT_REPORT, is_content_continuous=False, template_id="1500")
+    content = [
+        *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
+        *sr.ObserverContext(codes.DEVICE, device),
+        sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.BRAIN_MRI, "HAS CONCEPT MOD"),
+        _container(codes.QUALITATIVE_EVALUATIONS, [*summary, *coded]),
+    ]
+    root.ContentSequence = [*content, _container(codes.IMAGING_MEASUREMENTS, groups)] if groups else content
+    document = sr.ComprehensiveSR(evidence, root, is_complete=True, previous_versions=replaced, **issue.arguments("sr"))
+    scheme = Dataset()
+    scheme.CodingSchemeDesignator, scheme.CodingSchemeName = codes.PRIVATE, "bmcad"
+    document.CodingSchemeIdentificationSequence = [scheme]
+    return document
+
+
+def _container(name: Code, content: Iterable[Any]) -> Dataset:
+    container = sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
+    container.ContentSequence = list(content)
+    return container
+
+
+def _coded_response(findings: Findings) -> list[Dataset]:
+    assessment, response = findings.assessment, findings.assessment.response
+    coded: list[Dataset] = []
+    if response:
+        pairs = [
+            (codes.RESPONSE_METHOD, codes.RANO),
+            (codes.CURRENT_RESPONSE, codes.OVERALL[response.diameter]),
+            (codes.VOLUME_RESPONSE, codes.OVERALL[response.volume]),
+            (codes.TARGET_RESPONSE, codes.TARGET.get(response.target_category)),
+            (codes.NON_TARGET_RESPONSE, codes.NON_TARGET.get(response.non_target_category)),
+        ]
+        coded += [sr.CodeContentItem(name, value, "CONTAINS") for name, value in pairs if value is not None]
+    for name, sums, unit in (
+        (codes.SUM_OF_DIAMETERS, assessment.diameters, codes.MM),
+        (codes.SUM_OF_VOLUMES, assessment.volumes, codes.MM3),
+    ):
+        if sums:
+            coded.append(sr.NumContentItem(name, sums.current, unit, relationship_type="CONTAINS"))
+    return coded
+
+
+def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Dataset, segment: int) -> list[Any]:
+    """Two groups under one Tracking UID. OHIF draws the first, and shows a blank viewport given only the second."""
+    spot = lesion.spot
+    assert spot is not None
+    side = codes.SIDES.get(spot.side)
+    is_baseline = findings.assessment.is_baseline
+    shared: dict[str, Any] = {
+        "tracking_identifier": sr.TrackingIdentifier(lesion.tracking_uid, f"Lesion {lesion.number}"),
+        "finding_type": METASTASIS if findings.metastases_established else ENHANCING_LESION,
+        "finding_sites": [sr.FindingSite(BRAIN, side)],
+        "time_point_context": sr.TimePointContext(
+            str(findings.date or "undated"), codes.BASELINE if is_baseline else None, findings.time_point
+        ),
+    }
+    lengths = [
+        sr.Measurement(name, value, codes.MM, referenced_coordinates=[_line(source, spot, ends)])
+        for name, value, ends in (
+            (codes.LONG_AXIS, lesion.size.long_axis_mm, spot.long_axis_lps_mm),
+            (codes.SHORT_AXIS, lesion.size.short_axis_mm, spot.short_axis_lps_mm),
+        )
+    ]
+    volume = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
+        referenced_segment=sr.ReferencedSegment(
+            seg.SOPClassUID,
+            seg.SOPInstanceUID,
+            segment,
+            source_series=sr.SourceSeriesForSegmentation(source.series_uid),
+        ),
+        finding_category=ALTERED_STRUCTURE,
+        algorithm_id=sr.AlgorithmIdentification("bmcad", __version__, [f"model {findings.model}"]),
+        measurements=[
+            sr.Measurement(codes.VOLUME, lesion.size.volume_mm3, codes.MM3),
+            sr.Measurement(codes.CERTAINTY, round(100 * spot.confidence, 1), codes.PERCENT),
+        ],
+        qualitative_evaluations=[sr.QualitativeEvaluation(codes.LESION_ROLE, codes.ROLES[findings.role(lesion)])],
+        **shared,
+    )
+    return [*sr.MeasurementsAndQualitativeEvaluations(measurements=lengths, **shared), *volume]
+
+
+def _line(source: Source, spot: Spot, ends: tuple[Point, Point]) -> Any:
+    """An axis, projected onto the source slice nearest to the middle of the lesion's long axis."""
+    grid = source.grid
+    index = int(np.clip(round(grid.to_index(spot.long_axis_lps_mm)[:, 0].mean()), 0, grid.shape[0] - 1))
+    image = source.slices[index]
+    frames = [image.frame_number] if image.frame_number else None
+    # Image coordinates are (column, row) from the corner of the first pixel, not its centre.
+    points = np.clip(grid.to_index(ends)[:, :0:-1] + 0.5, 0, grid.shape[:0:-1])
+    return sr.CoordinatesForMeasurement(
+        "POLYLINE", points, sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, frames)
+    )

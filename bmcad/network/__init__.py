@@ -1,0 +1,1 @@
+"""Receive, send and query."""

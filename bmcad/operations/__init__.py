@@ -1,0 +1,1 @@
+"""What people can do, for commands and console alike. Nothing here imports torch."""

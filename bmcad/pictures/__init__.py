@@ -1,0 +1,1 @@
+"""Pictures of lesions and of a patient's course."""

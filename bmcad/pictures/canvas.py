@@ -1,0 +1,64 @@
+"""Colours and text, as every picture draws them."""
+
+from functools import cache
+from importlib.metadata import distribution
+
+from PIL import Image, ImageDraw, ImageFont
+
+Colour = tuple[int, int, int]
+BACKGROUND, PANEL, TEXT, MUTED, RULE = (14, 17, 22), (26, 31, 39), (232, 236, 241), (160, 170, 183), (70, 79, 92)
+ROLE_COLOURS = {
+    "target": (80, 200, 255),
+    "non-target": (120, 220, 130),
+    "new": (255, 110, 110),
+    "equivocal": (255, 205, 70),
+    "gone": MUTED,
+}
+CATEGORY_COLOURS = {
+    "CR": (120, 220, 130),
+    "PR": (120, 220, 130),
+    "SD": (80, 200, 255),
+    "PD": (255, 110, 110),
+    "NE": (255, 205, 70),
+}
+
+
+@cache
+def font(size: int) -> ImageFont.FreeTypeFont:
+    """DejaVu Sans from matplotlib's files: the package itself is slow to import."""
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), round(0.9 * size), layout_engine=ImageFont.Layout.BASIC)
+
+
+def write(
+    image: Image.Image, x: float, y: float, words: str, size: int = 18, colour: Colour = TEXT, anchor: str = "la"
+) -> None:
+    ImageDraw.Draw(image).text((x, y), words, colour, font(size), anchor)
+
+
+def paragraph(words: str, width: int, size: int, colour: Colour = TEXT) -> Image.Image:
+    lines = [""]
+    for word in words.split():
+        if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
+            lines.append("")
+        lines[-1] = f"{lines[-1]} {word}".strip()
+    pitch = round(size * 1.35)
+    image = Image.new("RGB", (width, pitch * len(lines)), BACKGROUND)
+    for index, line in enumerate(lines):
+        write(image, 0, index * pitch, line, size, colour)
+    return image
+
+
+def arranged(parts: list[Image.Image], columns: int, gap: int) -> Image.Image:
+    """The parts in rows, left to right."""
+    rows = [parts[start : start + columns] for start in range(0, len(parts), columns)]
+    width = max(sum(part.width + gap for part in row) for row in rows) - gap
+    image = Image.new("RGB", (width, sum(max(part.height for part in row) + gap for row in rows) - gap), BACKGROUND)
+    y = 0
+    for row in rows:
+        x = 0
+        for part in row:
+            image.paste(part, (x, y))
+            x += part.width + gap
+        y += max(part.height for part in row) + gap
+    return image

@@ -1,0 +1,137 @@
+"""The node: it starts the parts, tells systemd how they are, and stops them."""
+
+import datetime as dt
+import logging
+import os
+import shutil
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from wsgiref.types import WSGIApplication
+
+import filelock
+from apscheduler.executors.pool import ThreadPoolExecutor
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from bmcad import __version__, durable
+from bmcad.config import Config
+from bmcad.errors import BmcadError
+from bmcad.network.receive import listen
+from bmcad.service.dispatch import Dispatcher
+from bmcad.service.errands import deliver, fetch_priors
+from bmcad.service.intake import Intake
+from bmcad.service.web import metrics_app, serve_http
+from bmcad.service.worker import Worker
+from bmcad.tracker.store import LOCK, Store
+
+log = logging.getLogger(__name__)
+
+ConsoleFactory = Callable[[Store, Config], WSGIApplication]
+
+
+@contextmanager
+def running_node(
+    config: Config, console: ConsoleFactory | None = None, assume_t1c: bool = False
+) -> Iterator[Callable[[], bool]]:
+    """Yields, once the node is listening, a test of whether its threads are all alive."""
+    node = config.node
+    if not node.allowed_callers:
+        raise BmcadError('node.allowed_callers is empty; list the AE titles that may send, such as ["PACS"]')
+    with ExitStack() as stack:
+        stack.enter_context(_only_node(config))
+        store = stack.enter_context(closing(Store(node.data_dir, create=True)))
+        intake, worker = Intake(store, node), Worker(config, assume_t1c)
+        callers = [
+            *node.allowed_callers,
+            *([config.archive.ae_title] if config.archive and config.archive.retrieve == "move" else []),
+        ]
+        stack.callback(worker.stop)
+        worker.start()
+
+        scheduler = BackgroundScheduler(
+            executors={"default": ThreadPoolExecutor(len(config.destinations) + 3)},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+            timezone=dt.UTC,
+        )
+        errands = [
+            scheduler.add_job(errand, "interval", seconds=1)
+            for errand in (
+                partial(fetch_priors, store, config, intake),
+                *(partial(deliver, store, node.ae_title, one) for one in config.destinations),
+            )
+        ]
+
+        def run_errands_now() -> None:
+            for errand in errands:
+                errand.modify(next_run_time=dt.datetime.now(dt.UTC))
+
+        dispatcher = Dispatcher(store, worker, run_errands_now)
+
+        def take_up_quiet_studies() -> None:
+            if intake.queue_quiet_studies():
+                dispatcher.wake.set()
+
+        def problem() -> str | None:
+            if shutil.disk_usage(store.folder).free < node.min_free_gb * 1e9:
+                return "too little disk is free"
+            return dispatcher.problem or (None if dispatcher.is_alive() else "the dispatcher has stopped")
+
+        scheduler.add_job(take_up_quiet_studies, "interval", seconds=0.1)
+        scheduler.add_job(intake.delete_old_images, "interval", hours=1, next_run_time=dt.datetime.now(dt.UTC))
+        server = listen(node, callers, intake.keep)
+        receiver = threading.Thread(target=server.serve_forever, args=(0.1,), name="receiver", daemon=True)
+        scheduler.start()
+        stack.callback(scheduler.shutdown, wait=False)
+        dispatcher.start()
+        stack.callback(dispatcher.join, 5)
+        stack.callback(worker.stop)
+        stack.callback(dispatcher.stopping.set)
+        receiver.start()
+        stack.callback(server.ae.shutdown)
+        if config.monitoring:
+            stack.callback(serve_http(config.monitoring, metrics_app(config, intake), problem).stop)
+        if config.console and console:
+            stack.callback(serve_http(config.console, console(store, config), problem, config.console.tls).stop)
+        log.info("bmcad %s is listening as %s on %s:%d", __version__, node.ae_title, node.host, node.port)
+        yield lambda: dispatcher.is_alive() and receiver.is_alive()
+
+
+@contextmanager
+def _only_node(config: Config) -> Iterator[None]:
+    folder = config.node.data_dir
+    try:
+        durable.make_folder(folder)
+        lock = filelock.FileLock(folder / LOCK, mode=0o600).acquire(timeout=1)
+    except filelock.Timeout as error:
+        raise BmcadError(
+            f"another bmcad is already using {folder}; stop it, or choose another node.data_dir"
+        ) from error
+    except OSError as error:
+        raise BmcadError(f"the data folder {folder} cannot be used: {error.strerror}; check its owner") from error
+    with lock:
+        yield
+
+
+def serve(config: Config, console: ConsoleFactory | None) -> None:
+    """Run until SIGTERM or SIGINT."""
+    os.umask(0o077)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with running_node(config, console) as is_alive:
+        _notify("READY=1")
+        while not stop.wait(min(int(os.environ.get("WATCHDOG_USEC", 4_000_000)) / 4e6, 1)):
+            if not is_alive():
+                raise BmcadError("a part of the node has stopped; see the log above")
+            _notify("WATCHDOG=1")
+        _notify("STOPPING=1")
+    log.info("Stopped")
+
+
+def _notify(state: str) -> None:
+    if address := os.environ.get("NOTIFY_SOCKET"):
+        with suppress(OSError), socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+            systemd.sendto(state.encode(), socket.MSG_DONTWAIT, "\0" + address[1:] if address[0] == "@" else address)

@@ -1,0 +1,102 @@
+"""The spool and its quiet timers."""
+
+import logging
+import shutil
+import threading
+import time
+from dataclasses import dataclass, field
+
+from pydicom import Dataset
+from sqlalchemy import select, update
+
+from bmcad import durable, limits
+from bmcad.config import Node
+from bmcad.dicom.header import text
+from bmcad.network.receive import OUT_OF_RESOURCES, RefusedError
+from bmcad.tracker import jobs
+from bmcad.tracker.store import Store, opaque
+from bmcad.tracker.tables import Job, JobState
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Open:
+    """A study whose job says that it is being received."""
+
+    images: int
+    writing: int = 0
+    last_image: float = field(default_factory=time.monotonic)
+
+
+class Intake:
+    def __init__(self, store: Store, node: Node) -> None:
+        self.store, self.node = store, node
+        self.lock = threading.Lock()
+        self.received = 0
+        with store.read() as session:
+            unfinished = session.scalars(select(Job.study_uid).filter_by(state=JobState.RECEIVING))
+            self.open = {study_uid: self._count(study_uid) for study_uid in unfinished}
+
+    def keep(self, header: Dataset, content: bytes) -> None:
+        """The job is committed before the image is written, so no image on disk is ever without one."""
+        study_uid = text(header, "StudyInstanceUID")
+        if shutil.disk_usage(self.store.folder).free - len(content) < self.node.min_free_gb * 1e9:
+            raise RefusedError(OUT_OF_RESOURCES, f"under {self.node.min_free_gb:g} GB of disk is free")
+        folder = self.store.images_folder(study_uid)
+        path = folder / f"{opaque(text(header, 'SOPInstanceUID'))}.dcm"
+        with self.lock:
+            # Erasing a patient removes the folder and the job, even in mid-transfer.
+            if study_uid not in self.open or not folder.is_dir():
+                with self.store.write() as session:
+                    job = jobs.reopen(session, study_uid, text(header, "PatientID"), JobState.RECEIVING)
+                durable.make_folder(folder)
+                self.open[study_uid] = self._count(study_uid)
+                log.info("Job %d: receiving", job.id)
+            study = self.open[study_uid]
+            if not path.exists():
+                if study.images >= limits.IMAGES_PER_STUDY:
+                    raise RefusedError(OUT_OF_RESOURCES, f"the study has over {limits.IMAGES_PER_STUDY} images")
+                study.images += 1
+            study.writing += 1
+        try:
+            durable.write_file(path, content)
+        finally:
+            with self.lock:
+                study.writing -= 1
+                study.last_image = time.monotonic()
+                self.received += 1
+
+    def queue_quiet_studies(self, at_once: frozenset[str] = frozenset()) -> bool:
+        """Hand over the studies that have gone quiet, and those known to be whole. True if there were any."""
+        with self.lock:
+            limit = time.monotonic() - self.node.quiet_seconds
+            quiet = [
+                uid
+                for uid, study in self.open.items()
+                if not study.writing and (study.last_image <= limit or uid in at_once)
+            ]
+            if quiet:
+                with self.store.write() as session:
+                    session.execute(
+                        update(Job).where(Job.study_uid.in_(quiet)).values(state=JobState.QUEUED, due_at=time.time())
+                    )
+                for study_uid in quiet:
+                    del self.open[study_uid]
+        return bool(quiet)
+
+    def delete_old_images(self) -> None:
+        """Comparisons, pictures and amended reports need only the exam's facts, which stay."""
+        old = select(Job).where(
+            Job.images_since < time.time() - 86400 * self.node.keep_images_days,
+            Job.state.in_([JobState.DONE, JobState.SKIPPED, JobState.FAILED]),
+        )
+        while True:
+            with self.lock, self.store.write() as session:
+                if (job := session.scalar(old.limit(1))) is None:
+                    return
+                shutil.rmtree(self.store.images_folder(job.study_uid), ignore_errors=True)
+                job.images_since = None
+
+    def _count(self, study_uid: str) -> _Open:
+        return _Open(sum(1 for _ in self.store.images_folder(study_uid).glob("*.dcm")))

@@ -1,0 +1,80 @@
+"""The daemon's HTTP listeners: /healthz, /metrics, and the console if it is handed one."""
+
+import logging
+import shutil
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from cheroot import wsgi
+from cheroot.ssl.builtin import BuiltinSSLAdapter
+from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from bmcad.config import Config, Listener, Tls
+from bmcad.errors import BmcadError
+from bmcad.network.peers import tls_context
+from bmcad.operations.status import node_status
+from bmcad.service.intake import Intake
+
+log = logging.getLogger(__name__)
+
+
+class _Metrics(Collector):
+    def __init__(self, config: Config, intake: Intake) -> None:
+        self.config, self.intake = config, intake
+
+    def collect(self) -> Iterator[Metric]:
+        status = node_status(self.intake.store, self.config)
+        yield CounterMetricFamily("bmcad_images_received", "MR images received since start-up", self.intake.received)
+        yield GaugeMetricFamily(
+            "bmcad_disk_free_bytes", "Free space in the data folder", shutil.disk_usage(self.intake.store.folder).free
+        )
+        studies = GaugeMetricFamily("bmcad_studies", "Studies by state", labels=["state"])
+        for state, count in status["queue"].items():
+            studies.add_metric([state], count)
+        yield studies
+        pending = GaugeMetricFamily("bmcad_deliveries_pending", "Objects still to send", labels=["destination"])
+        age = GaugeMetricFamily("bmcad_oldest_delivery_seconds", "Age of the oldest of them", labels=["destination"])
+        for destination in status["destinations"]:
+            pending.add_metric([destination["name"]], destination["pending"])
+            age.add_metric([destination["name"]], time.time() - (destination["oldest_pending_at"] or time.time()))
+        yield from (pending, age)
+
+
+def metrics_app(config: Config, intake: Intake) -> WSGIApplication:
+    registry = CollectorRegistry()
+    registry.register(_Metrics(config, intake))
+    ProcessCollector(registry=registry)
+    return make_wsgi_app(registry)
+
+
+def serve_http(
+    listener: Listener, app: WSGIApplication, problem: Callable[[], str | None], tls: Tls | None = None
+) -> wsgi.Server:
+    def with_health(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        if environ["PATH_INFO"] != "/healthz":
+            return app(environ, start_response)
+        found = problem()
+        start_response(
+            "503 Service Unavailable" if found else "200 OK", [("Content-Type", "text/plain; charset=utf-8")]
+        )
+        return [f"{found or 'ok'}\n".encode()]
+
+    server = wsgi.Server(
+        (listener.host, listener.port), with_health, numthreads=8, server_name="bmcad", request_queue_size=64
+    )
+    server.max_request_header_size, server.max_request_body_size = 1 << 16, 1 << 20
+    server.error_log = lambda *_, **__: log.debug("A web connection failed")  # type: ignore[method-assign]
+    if tls:
+        context = tls_context(tls, server=True)
+        server.ssl_adapter = BuiltinSSLAdapter(str(tls.certificate), str(tls.key or tls.certificate))
+        server.ssl_adapter.context = context
+    try:
+        server.prepare()
+    except OSError as error:
+        raise BmcadError(f"cannot listen on {listener.host}:{listener.port}; is that port in use?") from error
+    threading.Thread(target=server.serve, name="http", daemon=True).start()
+    return server

@@ -1,0 +1,1 @@
+"""Patients, exams, lesions, jobs, the outbox and stored files."""

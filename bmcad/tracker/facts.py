@@ -1,0 +1,97 @@
+"""Exam facts as they are stored: dataclasses as JSON, volumes as compressed arrays."""
+
+import io
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+from pydantic import TypeAdapter
+
+from bmcad.findings import Point
+from bmcad.imaging.volume import Grid, Volume
+
+T = TypeVar("T")
+LEVELS_PER_MEDIAN = 63
+
+
+@dataclass(frozen=True)
+class ExamFacts:
+    series_uid: str
+    series: str
+    sequence: str
+    why_this_series: str
+    fingerprint: str
+    model: str
+    partial: bool
+    shape: tuple[int, ...]
+    affine: list[list[float]]
+    midline: tuple[Point, Point]
+    """The brain's centre, and the direction of the patient's left."""
+    head_file: str
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.shape, np.array(self.affine))
+
+    @property
+    def slice_mm(self) -> float:
+        return float(self.grid.spacing_mm.max())
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def to_json(value: object) -> dict[str, Any]:
+    return _adapter(type(value)).dump_python(value, mode="json")
+
+
+def from_json(kind: type[T], stored: dict[str, Any] | None) -> T:
+    return _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
+
+
+def pack_field(field: Volume) -> bytes:
+    return _pack(voxels=field.voxels.astype(np.float32), affine=field.grid.affine)
+
+
+def unpack_field(content: bytes) -> Volume:
+    with np.load(io.BytesIO(content)) as arrays:
+        voxels = arrays["voxels"]
+        return Volume(voxels, Grid(voxels.shape, arrays["affine"]))
+
+
+@dataclass(frozen=True, eq=False)
+class Head:
+    """The 1 mm box around the brain: what pictures and later comparisons need once the images are deleted."""
+
+    levels: Volume
+    """Bytes, with the brain's median at LEVELS_PER_MEDIAN."""
+    inside: Volume
+
+    @classmethod
+    def of(cls, image: Volume, brain: Volume) -> "Head":
+        voxels, inside = image.resample(brain.grid).voxels, brain.voxels > 0
+        scale = LEVELS_PER_MEDIAN / np.median(voxels[::2, ::2, ::2][inside[::2, ::2, ::2]])
+        return cls(brain.with_voxels(np.clip(voxels * scale + 0.5, 0, 255).astype(np.uint8)), brain.with_voxels(inside))
+
+    @classmethod
+    def unpack(cls, content: bytes) -> "Head":
+        levels = unpack_field(content)
+        with np.load(io.BytesIO(content)) as arrays:
+            inside = np.unpackbits(arrays["inside"], count=levels.voxels.size).reshape(levels.grid.shape)
+        return cls(levels, levels.with_voxels(inside.view(bool)))
+
+    def pack(self) -> bytes:
+        return _pack(voxels=self.levels.voxels, affine=self.levels.grid.affine, inside=np.packbits(self.inside.voxels))
+
+    @property
+    def brain(self) -> Volume:
+        return self.levels.with_voxels(self.levels.voxels * self.inside.voxels * np.float32(1 / LEVELS_PER_MEDIAN))
+
+
+def _pack(**arrays: Any) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()

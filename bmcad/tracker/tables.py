@@ -1,0 +1,219 @@
+"""The database. A change here needs a migration in `migrations/versions`. Times are seconds since 1970."""
+
+import datetime as dt
+import time
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar
+
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+Key = Annotated[int, mapped_column(primary_key=True)]
+Indexed = Annotated[str, mapped_column(index=True)]
+Now = Annotated[float, mapped_column(default=time.time)]
+OfPatient = Annotated[int, mapped_column(ForeignKey("patients.id", ondelete="CASCADE"), index=True)]
+OfExam = Annotated[int, mapped_column(ForeignKey("exams.id", ondelete="CASCADE"), index=True)]
+NEVER_REUSE_KEYS = {"sqlite_autoincrement": True}
+
+
+class Table(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(column_0_N_label)s",
+            "uq": "uq_%(column_0_N_label)s",
+            "fk": "fk_%(column_0_label)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {dict[str, Any]: JSON(none_as_null=True), list[Any]: JSON}
+
+
+class Patient(Table):
+    __tablename__ = "patients"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    external_id: Mapped[Indexed]
+    issuer: Mapped[str]
+    birth_date: Mapped[dt.date | None]
+    name: Mapped[str]
+    last_lesion_number: Mapped[int] = mapped_column(default=0)
+    revision: Mapped[int] = mapped_column(default=0)
+    report_due_at: Mapped[float | None] = mapped_column(index=True)
+    """None while the reports match the facts."""
+    problem: Mapped[str | None]
+
+    def changed(self) -> None:
+        self.revision += 1
+        self.report_due_at = time.time()
+
+
+class ExamStatus(StrEnum):
+    ANALYZED = "analyzed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class Priors(StrEnum):
+    WANTED = "wanted"
+    FETCHED = "fetched"
+    UNAVAILABLE = "unavailable"
+
+
+class Exam(Table):
+    __tablename__ = "exams"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    patient_id: Mapped[OfPatient]
+    study_uid: Mapped[str] = mapped_column(unique=True)
+    date: Mapped[dt.date | None]
+    time: Mapped[str]
+    accession: Mapped[Indexed]
+    study: Mapped[dict[str, Any]] = mapped_column(deferred=True)
+    status: Mapped[str]
+    reason: Mapped[str | None]
+    announce: Mapped[bool] = mapped_column(default=False)
+    """Whether to send a report that says it was not analysed."""
+    source: Mapped[dict[str, Any] | None] = mapped_column(deferred=True)
+    facts: Mapped[dict[str, Any] | None]
+    priors: Mapped[str | None] = mapped_column(index=True)
+    updated_at: Mapped[Now] = mapped_column(index=True)
+
+    patient: Mapped[Patient] = relationship()
+
+
+class Lesion(Table):
+    __tablename__ = "lesions"
+    __table_args__ = (UniqueConstraint("patient_id", "number"), NEVER_REUSE_KEYS)
+
+    id: Mapped[Key]
+    patient_id: Mapped[OfPatient]
+    number: Mapped[int]
+    tracking_uid: Mapped[str]
+
+
+class Detection(Table):
+    __tablename__ = "detections"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    exam_id: Mapped[OfExam]
+    spot: Mapped[dict[str, Any]]
+    field: Mapped[bytes] = mapped_column(deferred=True)
+    by_reader: Mapped[bool] = mapped_column(default=False)
+    """It counts only while a decision adds it."""
+    lesion_number: Mapped[int | None]
+    """The number under which it was first reported."""
+
+
+class Pair(Table):
+    __tablename__ = "pairs"
+
+    exam_id: Mapped[OfExam] = mapped_column(primary_key=True)
+    prior_id: Mapped[OfExam] = mapped_column(primary_key=True)
+    matrix: Mapped[list[Any]]
+    similarity: Mapped[float]
+    succeeded: Mapped[bool]
+    shares: Mapped[dict[str, Any]]
+    """By detection: how much of its contrast the prior already has at that place."""
+
+
+class Decision(Table):
+    __tablename__ = "decisions"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    patient_id: Mapped[OfPatient]
+    kind: Mapped[str]
+    details: Mapped[dict[str, Any]]
+    summary: Mapped[str]
+    author: Mapped[str]
+    made_at: Mapped[Now]
+    sent_by: Mapped[str | None]
+    """None while it is in the draft."""
+    sent_at: Mapped[float | None]
+
+
+class Report(Table):
+    __tablename__ = "reports"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    exam_id: Mapped[OfExam]
+    digest: Mapped[str]
+    folder: Mapped[str]
+    objects: Mapped[dict[str, Any]]
+    """By kind: the SOP class, series and instance UIDs."""
+    result: Mapped[dict[str, Any]]
+    created_at: Mapped[Now]
+    released_by: Mapped[str | None]
+    released_at: Mapped[float | None]
+
+    exam: Mapped[Exam] = relationship()
+
+
+class DeliveryState(StrEnum):
+    HELD = "held"
+    PENDING = "pending"
+    SENT = "sent"
+
+
+class Delivery(Table):
+    __tablename__ = "deliveries"
+    __table_args__ = (Index(None, "destination", "state", "sent_at"), NEVER_REUSE_KEYS)
+
+    id: Mapped[Key]
+    report_id: Mapped[int] = mapped_column(ForeignKey("reports.id", ondelete="CASCADE"), index=True)
+    destination: Mapped[str]
+    kind: Mapped[str]
+    state: Mapped[Indexed]
+    attempts: Mapped[int] = mapped_column(default=0)
+    due_at: Mapped[Now]
+    error: Mapped[str | None]
+    sent_at: Mapped[float | None]
+
+    report: Mapped[Report] = relationship()
+
+
+class JobState(StrEnum):
+    RECEIVING = "receiving"
+    QUEUED = "queued"
+    WAITING = "waiting"
+    """It could not be analysed, and more images may change that."""
+    DONE = "done"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class Job(Table):
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "state", "due_at"), NEVER_REUSE_KEYS)
+
+    id: Mapped[Key]
+    study_uid: Mapped[str] = mapped_column(unique=True)
+    external_id: Mapped[Indexed]
+    state: Mapped[str]
+    generation: Mapped[int] = mapped_column(default=0)
+    """Rises whenever the study is reopened, which voids work in progress."""
+    due_at: Mapped[Now]
+    crashes: Mapped[int] = mapped_column(default=0)
+    fetched: Mapped[bool] = mapped_column(default=False)
+    reason: Mapped[str | None]
+    images_since: Mapped[float | None] = mapped_column(index=True)
+    """When images last arrived; None once they have been deleted."""
+
+
+class User(Table):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    role: Mapped[str]
+    password_hash: Mapped[str]
+
+
+class Login(Table):
+    __tablename__ = "logins"
+
+    token_hash: Mapped[str] = mapped_column(primary_key=True)
+    user_name: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
+    expires_at: Mapped[float]
