@@ -8,7 +8,7 @@ from bmcad.tracker.tables import Exam
 
 
 def result_json(exam: Exam, course: Course | None = None) -> dict[str, Any]:
-    result = {
+    result: dict[str, Any] = {
         "study_uid": exam.study_uid,
         "study_date": exam.date.isoformat() if exam.date else None,
         "series_uid": (exam.facts or {}).get("series_uid"),

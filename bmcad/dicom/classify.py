@@ -41,12 +41,13 @@ OTHER_SEQUENCE = _any(
 T1 = _any(r"t1(?!\d\d)", "mp.?rage", "spgr", "bravo", "tfe", "vibe", "tfl3d", "thrive", _word("mpr ?age|rage"))
 NOT_T1 = _any("t2", "flair", "dark.?fluid", "grase", "hemo", r"(?<![a-z])pd")
 PRE = _any(
-    r"pre(?!s|p|o|-op| op|c[^o]|[a-bd-eh-z])", "non.?con", "no.?(con|gad|gd)", "nativ", "unenh",
+    r"pre(?!.?op|c[^o]|[abdeh-z])", "non.?con", "no.?(con|gad|gd)", "nativ", "unenh",
     _word("without|wo|w/o|ohne|sans|sin|senza|plain"),
     r"(?<![a-z0-9])-c(?![a-z])", r"(?<![a-z])c-(?![a-z0-9])",
 )  # fmt: skip
 POST = _any(
-    r"post(?!.?op|er|.?fossa|.?proc)", "gad", r"gd(?![a-z])", r"(?<![a-z])gd", r"\+ ?(c|k)(?![a-z])", r"(?<![a-z])c ?\+",
+    r"post(?!.?op|er|.?fossa|.?proc)", "gad", r"gd(?![a-z])", r"(?<![a-z])gd",
+    r"\+ ?(c|k)(?![a-z])", r"(?<![a-z])c ?\+",
     _word("c|km|ce|pg|mdc|contrast|enhanced"), r"(?<![a-z])w/(?!o)",
     r"(cor|sag|tra|ax)c$",
 )  # fmt: skip

@@ -117,3 +117,10 @@ class Study:
             referring_physician=text(dataset, "ReferringPhysicianName"),
             date=next(filter(None, dates), None) or date(dataset, "ContentDate"),
         )
+
+
+def dataset_of(**elements: Any) -> Dataset:
+    dataset = Dataset()
+    for keyword, value in elements.items():
+        setattr(dataset, keyword, value)
+    return dataset

@@ -1,12 +1,12 @@
 """The lesions as an RT Structure Set, for planning systems. It is marked unapproved."""
 
 import datetime as dt
-from typing import Any
 
 import numpy as np
 from pydicom import Dataset, uid
 
 from bmcad.dicom.common import Issue, decimals, image_reference
+from bmcad.dicom.header import dataset_of
 from bmcad.dicom.source import Source
 from bmcad.findings import Findings
 from bmcad.imaging.measure import contours
@@ -17,18 +17,12 @@ from bmcad.pictures.canvas import ROLE_COLOURS
 DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 
-def _item(**elements: Any) -> Dataset:
-    dataset = Dataset()
-    dataset.update(elements)
-    return dataset
-
-
 def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Array) -> Dataset:
     arguments, now, frame = issue.arguments("rtstruct"), dt.datetime.now(), source.frame_of_reference_uid
-    series = _item(
+    series = dataset_of(
         SeriesInstanceUID=source.series_uid, ContourImageSequence=[image_reference(one) for one in source.slices]
     )
-    study = _item(
+    study = dataset_of(
         ReferencedSOPClassUID=DETACHED_STUDY,
         ReferencedSOPInstanceUID=issue.study.uid,
         RTReferencedSeriesSequence=[series],
@@ -37,7 +31,7 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"]
     )
     dataset.update(
-        _item(
+        dataset_of(
             Modality="RTSTRUCT",
             SeriesNumber=arguments["series_number"],
             InstanceNumber=1,
@@ -51,7 +45,9 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
             StructureSetDate=now.strftime("%Y%m%d"),
             StructureSetTime=now.strftime("%H%M%S"),
             ApprovalStatus="UNAPPROVED",
-            ReferencedFrameOfReferenceSequence=[_item(FrameOfReferenceUID=frame, RTReferencedStudySequence=[study])],
+            ReferencedFrameOfReferenceSequence=[
+                dataset_of(FrameOfReferenceUID=frame, RTReferencedStudySequence=[study])
+            ],
             StructureSetROISequence=[],
             ROIContourSequence=[],
             RTROIObservationsSequence=[],
@@ -60,7 +56,7 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
     for label, lesion in enumerate(findings.shown, 1):
         number, colour = lesion.number, list(ROLE_COLOURS[findings.role(lesion)])
         dataset.StructureSetROISequence.append(
-            _item(
+            dataset_of(
                 ROINumber=number,
                 ROIName=f"Lesion {number}",
                 ReferencedFrameOfReferenceUID=frame,
@@ -68,12 +64,14 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
             )
         )
         dataset.ROIContourSequence.append(
-            _item(
+            dataset_of(
                 ReferencedROINumber=number, ROIDisplayColor=colour, ContourSequence=_contours(source, labels == label)
             )
         )
         dataset.RTROIObservationsSequence.append(
-            _item(ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType="GTV", ROIInterpreter="")
+            dataset_of(
+                ObservationNumber=number, ReferencedROINumber=number, RTROIInterpretedType="GTV", ROIInterpreter=""
+            )
         )
     return issue.finish(dataset, "contours")
 
@@ -84,7 +82,7 @@ def _contours(source: Source, mask: Array) -> list[Dataset]:
         for line in contours(mask[index, box[1], box[2]] - 0.5):
             points = source.grid.to_lps(np.insert(np.add(line[:-1], [box[1].start, box[2].start]), 0, index, axis=1))
             items.append(
-                _item(
+                dataset_of(
                     ContourImageSequence=[image_reference(source.slices[index])],
                     ContourGeometricType="CLOSED_PLANAR",
                     NumberOfContourPoints=len(points),

@@ -48,9 +48,12 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
         content_creator_name="bmcad^automatic",
         **issue.arguments("seg"),
     )
-    for frame in seg.PerFrameFunctionalGroupsSequence:
-        stand_in = frame.DerivationImageSequence[0].SourceImageSequence[0]
-        stand_in.update(image_reference(source.slices[int(stand_in.ReferencedSOPInstanceUID.rpartition(".")[2])]))
+    stand_ins = [
+        frame.DerivationImageSequence[0].SourceImageSequence[0] for frame in seg.PerFrameFunctionalGroupsSequence
+    ]
+    indices = [int(stand_in.ReferencedSOPInstanceUID.rpartition(".")[2]) for stand_in in stand_ins]
+    for stand_in, index in zip(stand_ins, indices, strict=True):
+        stand_in.update(image_reference(source.slices[index]))
     every = [image_reference(image, with_frame=False) for image in instances(source)]
     seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = every
     seg.pop("SourceImageSequence", None)

@@ -66,13 +66,15 @@ def _document(
     ]
     device = sr.DeviceObserverIdentifyingAttributes(DEVICE_UID, name="bmcad", model_name=f"bmcad {__version__}")
     root = sr.ContainerContentItem(codes.MEASUREMENT_REPORT, is_content_continuous=False, template_id="1500")
-    content = [
-        *sr.LanguageOfContentItemAndDescendants(codes.ENGLISH),
-        *sr.ObserverContext(codes.DEVICE, device),
+    content: list[Any] = [
+        *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(codes.ENGLISH)),
+        *sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device),
         sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.BRAIN_MRI, "HAS CONCEPT MOD"),
         _container(codes.QUALITATIVE_EVALUATIONS, [*summary, *coded]),
     ]
-    root.ContentSequence = [*content, _container(codes.IMAGING_MEASUREMENTS, groups)] if groups else content
+    root.ContentSequence = sr.ContentSequence(
+        [*content, _container(codes.IMAGING_MEASUREMENTS, groups)] if groups else content
+    )
     document = sr.ComprehensiveSR(evidence, root, is_complete=True, previous_versions=replaced, **issue.arguments("sr"))
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = codes.PRIVATE, "bmcad"
@@ -80,9 +82,9 @@ def _document(
     return document
 
 
-def _container(name: Code, content: Iterable[Any]) -> Dataset:
+def _container(name: Code, content: Iterable[Any]) -> Any:
     container = sr.ContainerContentItem(name, is_content_continuous=False, relationship_type="CONTAINS")
-    container.ContentSequence = list(content)
+    container.ContentSequence = sr.ContentSequence(list(content))
     return container
 
 

@@ -46,7 +46,7 @@ def _frames(instance: Instance) -> Iterator[Frame]:
     groups = [group for group in values(header, "PerFrameFunctionalGroupsSequence") if isinstance(group, Dataset)]
     if (number(header, "NumberOfFrames") or 1) != max(len(groups), 1):
         raise CorruptError("a multi-frame image does not give the position of each frame")
-    for index, own in enumerate(groups or [None]):  # type: ignore[list-item]
+    for index, own in enumerate(groups or [None]):
 
         def macro(keyword: str, own: Dataset | None = own) -> Dataset:
             return header if own is None else item(own, keyword) or item(shared, keyword)

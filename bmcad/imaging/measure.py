@@ -47,7 +47,7 @@ def measure(field: Volume) -> Measurement:
     fine = field.resample(grid, outside=-1).voxels
 
     widest, level, outline = -1.0, 0, np.zeros((1, 2))
-    for index in np.flatnonzero((fine > 0).any(axis=(1, 2))):
+    for index in np.flatnonzero((fine > 0).any(axis=(1, 2))).tolist():
         points = np.concatenate(contours(fine[index]))
         if (width := np.ptp(points @ _DIRECTIONS, axis=0).max()) > widest:
             widest, level, outline = width, index, points

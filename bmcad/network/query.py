@@ -13,7 +13,7 @@ from pynetdicom.association import Association
 from bmcad.config import Archive, SeriesRule
 from bmcad.dicom.classify import Verdict, classify
 from bmcad.dicom.files import MR_CLASSES
-from bmcad.dicom.header import Identity, date, text
+from bmcad.dicom.header import Identity, dataset_of, date, text
 from bmcad.network.peers import PeerError, associate
 from bmcad.network.receive import SYNTAXES, Keep, store_handler
 
@@ -26,10 +26,7 @@ ELSEWHERE = re.compile(
 
 
 def _query(level: str, **keys: Any) -> Dataset:
-    query = Dataset()
-    query.SpecificCharacterSet, query.QueryRetrieveLevel = "ISO_IR 192", level
-    query.update(keys)
-    return query
+    return dataset_of(SpecificCharacterSet="ISO_IR 192", QueryRetrieveLevel=level, **keys)
 
 
 class PriorSearch:

@@ -166,4 +166,4 @@ def listen(node: Node, callers: list[str], keep: Keep) -> ThreadedAssociationSer
             f"cannot listen on {node.host}:{node.port}: {error.strerror}; change node.host or node.port"
         ) from error
     ae._servers.append(server)  # Its shutdown expects to find it there.
-    return server  # type: ignore[return-value]
+    return server

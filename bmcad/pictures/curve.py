@@ -37,8 +37,8 @@ def draw_curve(findings: Findings, width: int, height: int) -> Image.Image:
     draw = ImageDraw.Draw(large)
     draw.line([SMOOTHING * n for n in (left, bottom, right, bottom)], RULE, SMOOTHING)
     for _, value, colour in levels:
-        for x in range(left, right, 12):
-            draw.line([SMOOTHING * n for n in (x, y_of(value), x + 6, y_of(value))], colour, SMOOTHING)
+        for dash in range(left, right, 12):
+            draw.line([SMOOTHING * n for n in (dash, y_of(value), dash + 6, y_of(value))], colour, SMOOTHING)
     draw.line([SMOOTHING * n for place in places for n in place], TEXT, 3 * SMOOTHING, "curve")
     for x, y in places:
         draw.circle((SMOOTHING * x, SMOOTHING * y), 5 * SMOOTHING, TEXT)

@@ -102,10 +102,11 @@ class Chooser:
                     fallbacks.append((doubt, choice))
                 except BmcadError as error:
                     series.problem = error
-            problem = series.problem
-            worth_waiting = isinstance(problem, IncompleteError) and series.reading.verdict is Verdict.POST
-            if (isinstance(problem, CorruptError) and series.stack) or (worth_waiting and not final):
-                raise type(problem)(_stated([series]))  # type: ignore[misc]
+            worth_waiting = isinstance(series.problem, IncompleteError) and series.reading.verdict is Verdict.POST
+            if worth_waiting and not final:
+                raise IncompleteError(_stated([series]))
+            if isinstance(series.problem, CorruptError) and series.stack:
+                raise CorruptError(_stated([series]))
         if fallbacks:
             return min(fallbacks, key=lambda fallback: fallback[0])[1]
         raise _refusal(found)

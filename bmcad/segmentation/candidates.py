@@ -13,6 +13,9 @@ from bmcad.segmentation.model import OperatingPoint, Scan, Segmenter
 MIN_VOLUME_MM3 = 3
 OUTSIDE = -20.0
 FIELD_LIMIT = 12.0
+WEAK_OUTLINE_BELOW = 1.5
+MIN_ENHANCEMENT = 1.15
+TISSUE_LEVELS = (0.95, 1.15)
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +28,36 @@ class Candidate:
 
 
 def detect(model: Segmenter, scan: Scan) -> list[Candidate]:
-    """Every candidate, the strongest first."""
-    return candidates(model.logits(scan), model.point)
+    return candidates(model.logits(scan), scan.brain, model.point)
 
 
-def candidates(logits: Volume, point: OperatingPoint) -> list[Candidate]:
-    outlined = list(_components(logits, 0))
-    weak_level = point.second_look_logit - 1.5
-    weak = [
-        (field, peak) for field, peak in _components(logits, weak_level, below=0) if peak >= point.second_look_logit
-    ]
+def candidates(logits: Volume, brain: Volume, point: OperatingPoint) -> list[Candidate]:
+    """Every candidate that enhances, the strongest first."""
+    weak = _components(logits, point.second_look_logit - WEAK_OUTLINE_BELOW, below=0)
     found = [
-        Candidate(field, peak, point.confidence(peak), peak >= point.keep_logit) for field, peak in outlined + weak
+        Candidate(field, peak, point.confidence(peak), peak >= point.keep_logit)
+        for field, peak in (*_components(logits, 0), *weak)
+        if peak >= point.second_look_logit and _enhances(field, brain)
     ]
     return sorted(found, key=lambda candidate: -candidate.peak_logit)
+
+
+def _enhances(field: Volume, brain: Volume) -> bool:
+    """A network can take a round gyrus for a lesion by its shape alone."""
+    part = brain.crop(brain.grid.box_around(field.grid.corners_lps_mm, 2))
+    inside = field.resample(part.grid, outside=-1).voxels > 0
+    around = part.voxels[~inside & (part.voxels > 0)]
+    tissue = np.clip(np.median(around), *TISSUE_LEVELS) if around.size else 1
+    return bool(inside.any() and np.percentile(part.voxels[inside], 97) >= MIN_ENHANCEMENT * tissue)
 
 
 def _components(logits: Volume, level: float, below: float = np.inf) -> Iterator[tuple[Volume, float]]:
     labels = cc3d.connected_components(logits.voxels > level)
     statistics = cc3d.statistics(labels)
-    for label, (count, box) in enumerate(zip(statistics["voxel_counts"], statistics["bounding_boxes"], strict=True)):
+    for label, (count, tight) in enumerate(zip(statistics["voxel_counts"], statistics["bounding_boxes"], strict=True)):
         if label == 0 or count * logits.grid.voxel_mm3 < MIN_VOLUME_MM3:
             continue
-        box = grown(box, 2, labels.shape)
+        box = grown(tight, 2, labels.shape)
         crop, own = logits.crop(box), labels[box] == label
         if (peak := float(crop.voxels[own].max())) < below:
             field = np.clip(crop.voxels - level, -FIELD_LIMIT, FIELD_LIMIT)

@@ -53,7 +53,7 @@ class Detector(nn.Module):
         blocks = self.head(self.decode_fine(fine + _doubled(self.from_middle(middle))))
         n, _, z, y, x = blocks.shape
         logits = blocks.reshape(n, 2, 2, 2, z, y, x).permute(0, 4, 1, 5, 2, 6, 3).reshape(n, 1, 2 * z, 2 * y, 2 * x)
-        return LOGIT_GAIN * logits.float()  # type: ignore[no-any-return]
+        return LOGIT_GAIN * logits.float()
 
 
 def position_channels(indices: Tensor, low: Tensor, high: Tensor) -> Tensor:

@@ -35,7 +35,7 @@ def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
 def _settings(config: Config) -> str:
     if not config.node.allowed_callers:
         raise BmcadError('node.allowed_callers is empty; list the AE titles that may send, such as ["PACS"]')
-    for tls in filter(None, (config.node.tls, config.console and config.console.tls)):
+    for tls in filter(None, (config.node.tls, config.console.tls if config.console else None)):
         tls_context(tls, server=True)
     return "valid" if config.destinations else "valid; with no destination, results are kept and not sent"
 

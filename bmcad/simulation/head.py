@@ -45,8 +45,8 @@ def generate_head(seed: int, contrast: bool = True, skull: bool = True) -> Volum
 
     cerebrum = np.maximum(depth((0, 0, 14), (66, 84, 54), side * (1 - y / 900)), depth((38, -4, -16), (26, 46, 26)))
     brain = np.maximum.reduce([cerebrum, depth((16, 42, -38), (34, 30, 24)), depth((0, 8, -42), (13, 13, 30))])
-    folds, crossing = _waves(rng, 34), _waves(rng, 26)
-    sulci = np.minimum(3.2 * np.abs(folds) + np.maximum(brain - 13 - 4 * crossing, 0) * 0.4, brain - 0.6)
+    folds, crossing = _waves(rng, 26), _waves(rng, 30)
+    sulci = np.minimum(2.7 * np.abs(folds) + np.maximum(brain - 13 - 4 * crossing, 0) * 0.4, brain - 0.6)
     sulci = np.minimum(sulci, side + np.maximum(depth((0, -2, 2), (200, 40, 30)), 0) * 2)
     ventricles = (
         1 - np.sqrt(((side - 7 - (y / 11) ** 2) / 5) ** 2 + (y / 36) ** 2 + ((z - 14 + (y / 12) ** 2) / 8) ** 2)
@@ -54,22 +54,19 @@ def generate_head(seed: int, contrast: bool = True, skull: bool = True) -> Volum
 
     voxels = (
         0.45
-        + 0.42 * step(sulci - 0.55)
+        + 0.42 * step(sulci - 0.7)
         + 0.22 * step(sulci - 2.6, 2)
         - 0.12 * step(depth((20, -6, -2), (10, 20, 11)), 4)
     )
     voxels += step(ventricles) * (0.38 - voxels)
-    vessels = step(0.62 - np.hypot(np.minimum(3.2 * np.abs(folds), side), 2.6 * crossing), 1) * step(1.2 - sulci)
+    vessels = step(0.62 - np.hypot(np.minimum(2.7 * np.abs(folds), side), 2.6 * crossing), 1) * step(1.2 - sulci)
     sinus = step(2.8 - np.hypot(side, brain - 1)) * step(z + 22, 6) * step(y + 60, 20)
-    voxels += np.maximum(vessels * 0.8, sinus) * ((2.4 if contrast else 0.6) - voxels)
+    voxels += np.maximum(vessels * 0.8 * step(brain - 5 + np.minimum(side, 8) / 2, 2), sinus) * (
+        (2.4 if contrast else 0.6) - voxels
+    )
     if skull:
-        vault = np.maximum(brain, depth((0, 4, -6), (66, 82, 62)) - 2 * step(-z, 40))
-        outer = (
-            0.12
-            + 1.5 * step(-vault - 7.5)
-            + 0.4 * step(1 - np.abs(vault + 4))
-            + 0.55 * step(vault + 1) * (1 + 0.3 * crossing)
-        )
+        vault = np.maximum(brain, depth((0, 4, -6), (64, 80, 60)))
+        outer = 0.14 + 1.5 * step(-vault - 7.5) + 0.4 * step(1 - np.abs(vault + 4)) + 0.3 * step(brain + 1)
         voxels = np.where(brain > 0, voxels, outer * step(vault + 12.5))
     return Volume((TISSUE * np.maximum(voxels, 0.01) * (skull or brain > 0)).astype(np.float32), grid)
 

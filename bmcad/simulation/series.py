@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
+from bmcad.dicom.header import dataset_of
 from bmcad.imaging.volume import Volume
 
 
@@ -50,10 +51,9 @@ def mr_series(volume: Volume, **header: Any) -> list[Dataset]:
     } | header
     images = []
     for index, pixels in enumerate(volume.voxels):
-        image = Dataset()
+        image = dataset_of(**{keyword: value for keyword, value in common.items() if value is not None})
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-        image.update({keyword: value for keyword, value in common.items() if value is not None})
         image.InstanceNumber = index + 1
         image.ImagePositionPatient = grid.to_lps([index, 0, 0]).round(5).tolist()
         image.set_pixel_data(pixels.astype(np.uint16), "MONOCHROME2", 16)

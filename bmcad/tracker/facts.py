@@ -44,8 +44,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-def to_json(value: object) -> dict[str, Any]:
-    return _adapter(type(value)).dump_python(value, mode="json")
+def to_json(value: Any) -> dict[str, Any]:
+    return _adapter(value.__class__).dump_python(value, mode="json")
 
 
 def from_json(kind: type[T], stored: dict[str, Any] | None) -> T:

@@ -56,7 +56,7 @@ def _texture(rng: Generator, depth: Array, diameter: float, level: float) -> Arr
 
 def _shrunk(rng: Generator, tumour: Array, shape: Sequence[int], centre: Array, diameter: float) -> Array:
     """A real tumour's (image, mask) cube, turned and scaled into a box of the given shape."""
-    offsets = np.stack(np.indices(shape, dtype=np.float32), -1) - centre.astype(np.float32)
+    offsets = np.moveaxis(np.indices(shape, dtype=np.float32), 0, -1) - centre.astype(np.float32)
     grid = torch.from_numpy(offsets @ (rotation(rng) / np.float32(0.62 * diameter)))
     return functional.grid_sample(torch.from_numpy(tumour)[None], grid[None], align_corners=False)[0].numpy()
 
@@ -68,7 +68,7 @@ def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[
     level = 1 + log_uniform(rng, 0.38 if diameter < 6 else 0.28, 1.6)
     if tumours and diameter > 7 and rng.random() < 0.22:
         local = centre - [s.start for s in box]
-        values, filled = _shrunk(rng, tumours[rng.integers(len(tumours))], depth.shape, local, diameter)
+        values, filled = _shrunk(rng, tumours[int(rng.integers(len(tumours)))], depth.shape, local, diameter)
         values = np.where(values > 1, 1 + (values - 1) * rng.uniform(0.7, 1.5), values)
         alpha = np.clip(2 * blur(filled, 0.7), 0, 1)
     else:

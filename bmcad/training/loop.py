@@ -123,7 +123,7 @@ def _learn(network: nn.Module, patches: list[Patch], device: torch.device) -> tu
     clear = stacked("clear").flatten(1)
     loss = detection_loss(logits, stacked("lesions").flatten(1), stacked("counted").flatten(1), clear)
     network.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
+    loss.backward()
     nn.utils.clip_grad_norm_(network.parameters(), 2.0)
     peaks, places = logits.detach().masked_fill(~clear, -30).max(1)
     return loss.item(), [

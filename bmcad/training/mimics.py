@@ -80,3 +80,19 @@ def paint_cavity(rng: Generator, image: Array, centre: Array) -> None:
         line = ramp(0.5 - np.abs(depth + 0.5), 1) * ramp(smooth_noise(rng, depth.shape, 8) - 0.3, 1)
         region += brain * line * rng.uniform(0.1, 0.6)
     region += brain * ramp(depth, 1.5) * (rng.uniform(0.15, 0.6) - region)
+
+
+def paint_gyrus(rng: Generator, image: Array, centre: Array) -> None:
+    """A round island of ordinary brain among wide sulci, as in atrophy. It has a lesion's shape and does not enhance."""
+    box, depth = blob(rng, image.shape, centre, rng.uniform(6, 20))
+    region = image[box]
+    plain = (region > 0) & (region < 1.4)
+    moat = ramp(depth + rng.uniform(1, 3.5), 1.5) * ramp(smooth_noise(rng, depth.shape, 9) + rng.uniform(0.3, 2), 1)
+    region += plain * moat * (rng.uniform(0.25, 0.7) - region)
+    cortex = rng.uniform(0.8, 1.05)
+    tissue = cortex + (rng.uniform(cortex, 1.25) - cortex) * ramp(depth - rng.uniform(1.5, 3), 2)
+    region += (
+        (region > 0) * ramp(depth, 1.3) * (tissue + rng.uniform(0, 0.03) * smooth_noise(rng, depth.shape, 1) - region)
+    )
+    if rng.random() < 0.4:
+        paint_vessel(rng, image, centre + rotation(rng)[0] * (depth.max() + 1.5))

@@ -75,7 +75,7 @@ class PatchSampler:
         self.tumours = [cube for one in self.prepared if (cube := one.tumour()) is not None]
         self.mistakes: deque[Site] = deque(maxlen=1500)
         """Where the network lately saw a lesion that was not there, as (case, index)."""
-        self.offsets = np.stack(np.indices((size,) * 3, dtype=np.float32), -1) - (size - 1) / 2
+        self.offsets = np.stack(list(np.indices((size,) * 3, dtype=np.float32)), -1) - (size - 1) / 2
 
     def draw(self, rng: Generator) -> Patch:
         site = rng.choice(list(SITES), p=list(SITES.values()))
@@ -150,6 +150,8 @@ class PatchSampler:
             mimics.paint_plexus(rng, image, depth_mm)
         if rng.random() < 0.06 and (spot := self._spot(rng, (depth_mm > 2) & ~occupied)) is not None:
             mimics.paint_cavity(rng, image, spot)
+        if rng.random() < 0.22 and (spot := self._spot(rng, (depth_mm > 3) & (depth_mm < 20) & ~occupied)) is not None:
+            mimics.paint_gyrus(rng, image, spot)
         for _ in range(rng.choice(3, p=[0.6, 0.28, 0.12])):
             if (spot := self._spot(rng, (image > 0) & (image < 0.75))) is not None:
                 mimics.paint_vessel(rng, image, spot)
