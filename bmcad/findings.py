@@ -54,7 +54,6 @@ class Findings:
     """Those shown here, and those that the previous exam showed."""
     assessment: Assessment
     previous_date: dt.date | None = None
-    time_point: int = 1
     curve: tuple[tuple[dt.date, float], ...] = ()
     """The sum of target diameters at each exam since the baseline."""
     notes: tuple[str, ...] = ()

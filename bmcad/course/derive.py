@@ -39,7 +39,7 @@ class Course:
         self.findings = {exam_id: self._findings(exam) for exam_id, exam in self.exams.items()}
 
     def digest(self, exam_id: int) -> str:
-        """Changes only when the exam's report should be amended. Numbering and the time point alone do not."""
+        """Changes only when the exam's report should be amended. Numbering alone does not."""
         findings = self.findings[exam_id]
         assessment, response = findings.assessment, findings.assessment.response
         lesions = [
@@ -147,7 +147,6 @@ class Course:
             ),
             assessment=assessment,
             previous_date=self.exams[prior_id].date if prior_id else None,
-            time_point=len(chain),
             curve=tuple(curve),
             notes=tuple(self._notes(exam, chain)),
             entered=tuple(entered(self.knowledge, exam.id, exam.date)),

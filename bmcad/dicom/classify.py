@@ -22,6 +22,12 @@ class Verdict(StrEnum):
 class Reading:
     verdict: Verdict
     reason: str
+    diagnostic: bool = True
+    """False for a localizer, a subtraction or a map, whatever its weighting."""
+
+    @property
+    def is_candidate(self) -> bool:
+        return self.diagnostic and self.verdict in (Verdict.POST, Verdict.UNDECIDED)
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
@@ -57,18 +63,31 @@ PROTOCOL = _any(
     r"(?<![a-z])(with|w)\W*(and\W*)?(without|wo|w/o)(?![a-z])(\W*contrast)?",
     r"pre\W*(and\W*)?post",
 )
+NOT_DIAGNOSTIC = [
+    (SCOUT, "a localizer"),
+    (DERIVED, "a subtraction, a projection, a map or angiography"),
+    (OTHER_SEQUENCE, "another sequence"),
+]
 NO_AGENT = re.compile(r"[\W0]*|no(ne)?|n/?a|nativ\w*|without.*|kein\w*|false")
 
 
 def read_description(description: str) -> Reading | None:
     """None where the words say nothing."""
     words = PROTOCOL.sub(" ", description.lower().replace("_", " ").strip())
-    if SCOUT.search(words):
-        return Reading(Verdict.OTHER, "its description names a localizer")
-    if DERIVED.search(words):
-        return Reading(Verdict.OTHER, "its description names a subtraction, a projection, a map or angiography")
+    reading = _weighting(words)
+    for pattern, kind in NOT_DIAGNOSTIC:
+        if pattern.search(words):
+            return Reading(
+                reading.verdict if reading and T1.search(words) else Verdict.OTHER,
+                f"its description names {kind}",
+                False,
+            )
+    return reading
+
+
+def _weighting(words: str) -> Reading | None:
     is_t1 = T1.search(words)
-    if OTHER_SEQUENCE.search(words) or (NOT_T1.search(words) and not is_t1):
+    if NOT_T1.search(words) and not is_t1:
         return Reading(Verdict.OTHER, "its description names another sequence")
     pre, post = PRE.search(words), POST.search(words)
     if pre and not (post and post[0] == "post" and post.start() > pre.start()):
@@ -87,7 +106,7 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
     if problem := _wrong_kind(header):
         return Reading(Verdict.OTHER, problem)
     reading = read_description(description)
-    if reading and reading.verdict is not Verdict.UNDECIDED:
+    if reading and not (reading.is_candidate and reading.verdict is Verdict.UNDECIDED):
         return reading
     if not NO_AGENT.fullmatch(text(header, "ContrastBolusAgent").lower()) or values(
         header, "ContrastBolusAgentSequence"

@@ -10,7 +10,7 @@ MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 ENGLISH = Code("en", "RFC5646", "English")
 DEVICE = Code("121007", "DCM", "Device")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
-BRAIN_MRI = Code("24590-2", "LN", "Brain MRI")
+MRI = Code("25056-3", "LN", "MRI unspecified body region")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
 

@@ -6,6 +6,7 @@ from typing import Any
 from pydicom import Dataset
 from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from bmcad import __version__
 from bmcad.dicom.header import Study
@@ -50,6 +51,9 @@ class Issue:
         amended = f" v{self.version}" if self.version > 1 else ""
         dataset.SeriesDescription = f"bmcad {title}{amended}: {SHORT_DISCLAIMER}"
         dataset.ContentQualification = "RESEARCH"
+        # Some archives refuse UTF-8, so it is declared only where it is needed.
+        if all(str(element.value).isascii() for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR):
+            del dataset.SpecificCharacterSet
         return dataset
 
     def stand_in(self) -> Dataset:

@@ -69,7 +69,7 @@ def _document(
     content: list[Any] = [
         *sr.LanguageOfContentItemAndDescendants(sr.CodedConcept.from_code(codes.ENGLISH)),
         *sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device),
-        sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.BRAIN_MRI, "HAS CONCEPT MOD"),
+        sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.MRI, "HAS CONCEPT MOD"),
         _container(codes.QUALITATIVE_EVALUATIONS, [*summary, *coded]),
     ]
     root.ContentSequence = sr.ContentSequence(
@@ -120,7 +120,7 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
         "finding_type": METASTASIS if findings.metastases_established else ENHANCING_LESION,
         "finding_sites": [sr.FindingSite(BRAIN, side)],
         "time_point_context": sr.TimePointContext(
-            str(findings.date or "undated"), codes.BASELINE if is_baseline else None, findings.time_point
+            str(findings.date or "undated"), codes.BASELINE if is_baseline else None
         ),
     }
     lengths = [

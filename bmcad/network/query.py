@@ -73,8 +73,7 @@ class PriorSearch:
         return [
             text(series, "SeriesInstanceUID")
             for series in self._answers(link.send_c_find(query, FIND))
-            if text(series, "Modality") in ("MR", "")
-            and classify(series, self.rules).verdict in (Verdict.POST, Verdict.UNDECIDED)
+            if text(series, "Modality") in ("MR", "") and classify(series, self.rules).is_candidate
         ]
 
     def _answers(self, responses: Iterator[tuple[Dataset, Dataset | None]]) -> Iterator[Dataset]:

@@ -43,6 +43,7 @@ def node_status(store: Store, config: Config) -> dict[str, Any]:
             "disk_free_gb": round(shutil.disk_usage(store.folder).free / 1e9, 1),
             "queue": queue,
             "problems": problems,
+            "reports_due": session.scalar(select(func.count()).where(Patient.report_due_at >= 0)),
             "report_problems": list(session.scalars(stuck)),
             "held_reports": session.scalar(
                 select(func.count(distinct(Delivery.report_id))).where(Delivery.state == DeliveryState.HELD)

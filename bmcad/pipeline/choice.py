@@ -36,7 +36,7 @@ class Series:
 
     @property
     def is_candidate(self) -> bool:
-        return self.reading.verdict in (Verdict.POST, Verdict.UNDECIDED)
+        return self.reading.is_candidate
 
     def rank(self, prior_sequence: str | None) -> tuple[object, ...]:
         """Higher is better: thin, original, like the prior, said to be post-contrast, axial, and then the latest."""

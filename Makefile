@@ -1,0 +1,27 @@
+PYTHON ?= python3
+INSTALL = .venv/bin/pip install --constraint constraints.txt --editable
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	.venv/bin/bmcad demo
+
+test: .venv/installed-dev
+	tests/isolated .venv/bin/pytest
+
+lint: .venv/installed-dev
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv/bin/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | .venv/bin/pip
+	$(INSTALL) '.[dev]'
+	touch $@ .venv/installed

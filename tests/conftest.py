@@ -1,0 +1,63 @@
+import os
+import zipfile
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from bmcad.config import Config
+from bmcad.memory import reuse_freed_memory
+from bmcad.simulation.pacs import Pacs
+from bmcad.tracker.store import Store
+from tests.support.needs import missing
+from tests.support.node import NodeProcess
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
+reuse_freed_memory()
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = os.environ.get("BMCAD_TEST_DATA")
+    if not folder or not Path(folder).is_dir():
+        missing("set BMCAD_TEST_DATA to the folder of real scans")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def real(data, tmp_path_factory):
+    """The real DICOM, unpacked."""
+    folder = tmp_path_factory.mktemp("real")
+    for path in (data / "dicom").glob("*.zip"):
+        with zipfile.ZipFile(path) as archive:
+            archive.extractall(folder / path.stem)
+    return folder
+
+
+@pytest.fixture
+def store(tmp_path):
+    with closing(Store(tmp_path / "data", create=True)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def road(tmp_path_factory):
+    from bmcad.pipeline.road import Road
+
+    return Road(Store(tmp_path_factory.mktemp("road"), create=True), Config())
+
+
+@pytest.fixture
+def pacs():
+    with closing(Pacs()) as running:
+        yield running
+
+
+@pytest.fixture
+def start_node(tmp_path):
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            closing(NodeProcess(tmp_path, *arguments, **options))
+        ).start()

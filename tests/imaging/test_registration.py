@@ -1,0 +1,43 @@
+import numpy as np
+import pytest
+
+from bmcad.imaging.appearance import Contrast, appearance
+from bmcad.imaging.nifti import read_nifti
+from bmcad.imaging.registration import register
+from bmcad.imaging.volume import apply
+from bmcad.segmentation.preprocess import normalise
+from bmcad.simulation.head import motion, scan
+from tests.support.scans import head
+
+
+def brain_of(image):
+    return normalise(image, image.with_voxels(image.voxels > 0))
+
+
+@pytest.fixture(params=["generated", "real"])
+def two_people(request):
+    if request.param == "generated":
+        return head(1, skull=False), head(2, skull=False)
+    folder = request.getfixturevalue("data") / "glioma"
+    return [read_nifti(folder / name / "t1c.nii.gz") for name in ("Brats18_CBICA_AVG_1", "Brats18_CBICA_ATD_1")]
+
+
+def test_a_turned_far_off_head_on_thick_slices_is_recovered_the_same_way_twice(two_people):
+    image, move = two_people[0], motion(np.random.default_rng(1), degrees=20, shift_mm=300)
+    prior = brain_of(image)
+    current = brain_of(scan(image, move=move, spacing_mm=(5, 1, 1), median=np.median(image.voxels[image.voxels > 0])))
+    found = register(current, prior)
+    points = prior.grid.to_lps(np.argwhere(prior.voxels > 0)[::1000])
+    assert found.succeeded
+    assert np.linalg.norm(apply(found.matrix @ move, points) - points, axis=1).max() < 1
+    assert np.array_equal(register(current, prior).matrix, found.matrix)
+
+
+def test_two_people_are_refused(two_people):
+    assert not register(*map(brain_of, two_people)).succeeded
+
+
+@pytest.mark.parametrize("case", ["Brats18_CBICA_APR_1", "Brats18_CBICA_ASW_1"])
+def test_the_pixels_tell_before_contrast_from_after(data, case):
+    looks = [appearance(brain_of(read_nifti(data / "glioma" / case / name))) for name in ("t1n.nii.gz", "t1c.nii.gz")]
+    assert [look.contrast for look in looks] == [Contrast.ABSENT, Contrast.GIVEN]

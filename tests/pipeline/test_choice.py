@@ -1,0 +1,92 @@
+"""Which series is analysed, and which scans are never allowed to say "no lesion"."""
+
+import numpy as np
+import pytest
+from pydicom.uid import generate_uid
+
+from bmcad.dicom.files import read_instance
+from bmcad.errors import CorruptError, IncompleteError, NotBrainError, UnsuitableError
+from bmcad.simulation.series import mr_series
+from tests.support.scans import LARGE, exam, save, volume
+
+
+@pytest.fixture
+def examine(road, tmp_path):
+    def run(*series, final=True):
+        study_uid, images = generate_uid(), [image for one in series for image in one]
+        for image in images:
+            image.StudyInstanceUID = study_uid
+        return road.examine(save(images, tmp_path / study_uid), final)
+
+    return run
+
+
+def before_contrast(**header):
+    return mr_series(volume((), contrast=False), **header)
+
+
+def test_the_pixels_decide_between_two_series_of_one_name(examine):
+    after = exam(LARGE, SeriesDescription="T1", SeriesNumber=3)
+    analysis = examine(before_contrast(SeriesDescription="T1", SeriesNumber=9), after).analysis
+    assert analysis.source.series_uid == after[0].SeriesInstanceUID
+    assert "vessels and sinuses enhance" in analysis.facts.why_this_series
+
+
+def test_a_reformat_is_used_only_where_it_is_the_only_one(examine):
+    original, reformat = (
+        exam(LARGE),
+        mr_series(volume(step_mm=4), ImageType=["ORIGINAL", "PRIMARY", "PROJECTION IMAGE"], SeriesNumber=9),
+    )
+    assert examine(original, reformat).analysis.source.series_uid == original[0].SeriesInstanceUID
+    assert examine(reformat).analysis.source.series_uid == reformat[0].SeriesInstanceUID
+
+
+def test_a_missed_injection_is_refused_whatever_the_header_says(examine):
+    problem = examine(before_contrast(SeriesDescription="T1 POST", ContrastBolusAgent="Gadovist")).problem
+    assert isinstance(problem, UnsuitableError)
+    assert "no contrast was given" in str(problem)
+
+
+@pytest.mark.parametrize("kind", ["blank", "noise", "sphere", "column"])
+def test_what_is_not_a_brain_is_refused(examine, kind):
+    grid, rng = volume().grid, np.random.default_rng(0)
+    x, y, z = np.moveaxis(grid.to_lps(np.moveaxis(np.indices(grid.shape), 0, -1)), -1, 0)
+    shapes = {
+        "blank": 0 * x,
+        "noise": rng.uniform(0, 800, grid.shape),
+        "sphere": 500.0 * (x**2 + y**2 + z**2 < 70**2),
+        "column": (300 + 400 * (np.hypot(x, y) < 18) * (z % 30 > 6)) * (np.hypot(x, y) < 75)
+        + rng.uniform(0, 30, grid.shape),
+    }
+    outcome = examine(mr_series(volume().with_voxels(shapes[kind])))
+    assert outcome.analysis is None
+    assert isinstance(outcome.problem, NotBrainError if kind == "blank" else UnsuitableError)
+
+
+@pytest.mark.parametrize("part", [np.s_[:48], np.s_[44:], np.s_[:64]], ids=["lower half", "upper half", "top missing"])
+def test_a_stack_with_an_end_missing_never_says_no_lesion(examine, part):
+    assert isinstance(examine(exam()[part]).problem, UnsuitableError)
+
+
+def test_a_stack_with_its_top_missing_is_waited_for_and_then_analysed_as_partial(examine):
+    images = exam(LARGE)[:72]
+    assert isinstance(examine(images, final=False).problem, IncompleteError)
+    assert examine(images).analysis.facts.partial
+
+
+def test_a_corrupt_image_fails_the_study(examine):
+    images = exam()
+    images[40].PixelData = images[40].PixelData[:1000]
+    problem = examine(images).problem
+    assert isinstance(problem, CorruptError)
+    assert "image 41 cannot be decoded" in str(problem)
+
+
+def test_two_patients_in_one_study_fail_it(examine):
+    assert "more than one patient ID" in str(examine(exam(LARGE), exam(PatientID="OTHER")).problem)
+
+
+@pytest.mark.parametrize("series", ["2020-01-07/t1-pre", "2020-05-20/t2"])
+def test_real_series_without_contrast_are_never_analysed(road, real, series):
+    outcome = road.examine([read_instance(path) for path in (real / "proteas-p01" / series).iterdir()], final=True)
+    assert isinstance(outcome.problem, UnsuitableError)

@@ -1,0 +1,47 @@
+"""What a test needs from outside. Where it is absent the test skips, except in CI."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+
+def missing(message):
+    (pytest.fail if os.environ.get("BMCAD_REQUIRE_ALL") else pytest.skip)(message)
+
+
+def program(name, package):
+    """Debian's own: pynetdicom installs programs with DCMTK's names."""
+    found = [path for folder in ("/usr/bin", "/usr/sbin") if (path := Path(folder, name)).exists()]
+    if not found:
+        missing(f"install Debian's {package}")
+    return str(found[0])
+
+
+def loopback_only():
+    if any(name.startswith(("e", "w", "docker", "br")) and name != "erspan0" for _, name in socket.if_nameindex()):
+        missing("Orthanc listens on every interface; run through tests/isolated, as `make test` does")
+
+
+def run(*command):
+    done = subprocess.run(
+        [str(part) for part in command], capture_output=True, text=True, errors="replace", timeout=280
+    )
+    done.output = done.stdout + done.stderr
+    return done
+
+
+def dciodvfy_errors(path):
+    return [line for line in run(program("dciodvfy", "dicom3tools"), path).output.splitlines() if "Error" in line]
+
+
+def until(condition, seconds=120):
+    """For state in another process, which offers no event to wait on."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
