@@ -10,7 +10,7 @@ from bmcad.config import Config
 from bmcad.memory import reuse_freed_memory
 from bmcad.simulation.pacs import Pacs
 from bmcad.tracker.store import Store
-from tests.support.needs import missing
+from tests.support.needs import missing, program
 from tests.support.node import NodeProcess
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -61,3 +61,15 @@ def start_node(tmp_path):
         yield lambda *arguments, **options: stack.enter_context(
             closing(NodeProcess(tmp_path, *arguments, **options))
         ).start()
+
+
+@pytest.fixture
+def page():
+    from playwright.sync_api import sync_playwright
+
+    flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--ignore-gpu-blocklist", "--disable-quic"]
+    chromium = program("chromium", "chromium")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=flags) as browser:
+        opened = browser.new_page(viewport={"width": 1366, "height": 800})
+        opened.set_default_timeout(90_000)
+        yield opened

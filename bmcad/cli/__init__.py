@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bmcad import __version__
-from bmcad.cli import decide, images, learning, node, records
+from bmcad.cli import decide, images, learning, node, records, users
 from bmcad.errors import BmcadError
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for commands in (node.app, images.app, learning.app, records.app):
     app.add_typer(commands)
 app.add_typer(decide.app, name="decide")
+app.add_typer(users.app, name="users")
 
 
 @app.callback(invoke_without_command=True)

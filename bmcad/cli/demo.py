@@ -1,55 +1,65 @@
 """`bmcad demo`: a node and a small PACS on loopback, and a generated patient's two exams."""
 
 import logging
+import secrets
+import signal
 import tempfile
-from contextlib import closing
+import threading
+from contextlib import closing, suppress
 from pathlib import Path
 
-import numpy as np
 from PIL import Image
 from pydicom import Dataset
 
-from bmcad.config import Config, Destination, Node, Peer
+from bmcad.config import Config, Console, Destination, Node, Peer
+from bmcad.console.app import create_app
+from bmcad.operations.users import ADMIN, set_user
 from bmcad.service.daemon import running_node
 from bmcad.service.logs import start_logging
-from bmcad.simulation.head import generate_head, motion, scan
-from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.pacs import LOOPBACK, Pacs, free_port
-from bmcad.simulation.series import mr_series
+from bmcad.simulation.patients import FIRST, OTHERS
+from bmcad.tracker.store import Store
 
-FRONTAL, PARIETAL, CEREBELLAR = (-28.0, -38.0, 26.0), (30.0, 30.0, 34.0), (-22.0, 44.0, -38.0)
-EXAMS = {
-    "baseline": ("20260105", [Lesion(FRONTAL, 20, 2.1, seed=2), Lesion(PARIETAL, 12, 1.9, seed=3)]),
-    "follow-up": (
-        "20260330",
-        [Lesion(FRONTAL, 13, 2.1, seed=2), Lesion(PARIETAL, 7, 1.9, seed=3), Lesion(CEREBELLAR, 9, 2.0, seed=5)],
-    ),
-}
 FILE_NAMES = {"SEG": "seg", "SR": "sr", "OT": "picture"}
 
 
-def run_demo(out: Path) -> None:
+def run_demo(out: Path, with_console: bool) -> None:
     out.mkdir(parents=True, exist_ok=True)
     start_logging(logging.WARNING)
     print("Starting a node and a small PACS on loopback...", flush=True)
     with tempfile.TemporaryDirectory(prefix="bmcad-") as folder, closing(Pacs()) as pacs:
-        node = Node(
-            port=free_port(), data_dir=Path(folder), quiet_seconds=1, allowed_callers=(pacs.title,), min_free_gb=0
+        config = Config(
+            node=Node(
+                port=free_port(), data_dir=Path(folder), quiet_seconds=1, allowed_callers=(pacs.title,), min_free_gb=0
+            ),
+            destinations=(Destination(name="pacs", ae_title=pacs.title, host=LOOPBACK, port=pacs.port),),
+            console=Console(port=free_port()) if with_console else None,
         )
-        destination = Destination(name="pacs", ae_title=pacs.title, host=LOOPBACK, port=pacs.port)
-        with running_node(Config(node=node, destinations=(destination,)), assume_t1c=True):
-            head = generate_head(seed=1)
-            for seed, (name, (date, lesions)) in enumerate(EXAMS.items()):
-                images = mr_series(
-                    scan(head, lesions, move=motion(np.random.default_rng(seed)), seed=seed), StudyDate=date
-                )
-                print(
-                    f"\nSending the {name}: a generated head with {len(lesions)} simulated lesions",
-                    flush=True,
-                )
-                pacs.send(Peer(ae_title=node.ae_title, host=LOOPBACK, port=node.port), images)
+        node = Peer(ae_title=config.node.ae_title, host=LOOPBACK, port=config.node.port)
+        with running_node(config, create_app, assume_t1c=True):
+            for name, images in zip(("baseline", "follow-up"), FIRST.exams(), strict=True):
+                print(f"\nSending the {name}: a generated head with simulated lesions", flush=True)
+                pacs.send(node, images)
                 _collect(pacs, images[0].StudyInstanceUID, name, out)
-    print(f"\nSaved the objects and summary.png in {out}")
+            print(f"\nSaved the objects and summary.png in {out}", flush=True)
+            if config.console:
+                _keep_console_open(pacs, node, Path(folder), config.console)
+
+
+def _keep_console_open(pacs: Pacs, node: Peer, folder: Path, console: Console) -> None:
+    for patient in OTHERS:
+        print(f"Sending generated patient {patient.number}...", flush=True)
+        for images in patient.exams():
+            pacs.send(node, images)
+    pacs.wait_for(lambda one: one.Modality == "SR", sum(len(patient.diameters_mm) for patient in (FIRST, *OTHERS)))
+    password = secrets.token_urlsafe(12)
+    with closing(Store(folder)) as store:
+        set_user(store, "demo", ADMIN, password)
+    print(f"\nThe console is at http://{console.host}:{console.port}/\nLog in as demo, with the password {password}")
+    print("Both last until you press Ctrl-C.", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        threading.Event().wait()
 
 
 def _collect(pacs: Pacs, study_uid: str, name: str, out: Path) -> None:

@@ -12,21 +12,27 @@ app = typer.Typer()
 
 
 @app.command()
-def demo(out: Annotated[Path, typer.Option(help="Where to save what comes back.")] = Path("bmcad-demo")) -> None:
+def demo(
+    out: Annotated[Path, typer.Option(help="Where to save what comes back.")] = Path("bmcad-demo"),
+    console: Annotated[
+        bool, typer.Option("--console", help="Add more patients, and leave the web console running.")
+    ] = False,
+) -> None:
     """Run the whole loop on loopback with a generated patient."""
     from bmcad.cli.demo import run_demo
 
-    run_demo(out)
+    run_demo(out, console)
 
 
 @app.command()
 def serve(config: ConfigFile) -> None:
     """Run the DICOM node."""
+    from bmcad.console.app import create_app
     from bmcad.service import daemon, logs
 
     loaded = settings(config)
     logs.start_logging()
-    daemon.serve(loaded, None)
+    daemon.serve(loaded, create_app)
 
 
 @app.command()

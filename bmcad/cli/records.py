@@ -96,6 +96,17 @@ def export(
 
 
 @app.command()
+def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="An empty folder.")]) -> None:
+    """Export the exams that readers have corrected, as data for `bmcad train`."""
+    from bmcad.operations import corrections
+
+    os.umask(0o077)
+    with opened(config) as (store, loaded), showing_progress() as progress:
+        count = corrections.export_dataset(store, loaded, out, progress)
+    print(f"Wrote {count} cases to {out}")
+
+
+@app.command()
 def release(patient: PatientName, config: ConfigFile) -> None:
     """Send a patient's held results."""
     from bmcad.operations import queue

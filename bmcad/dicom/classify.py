@@ -30,6 +30,9 @@ class Reading:
         return self.diagnostic and self.verdict in (Verdict.POST, Verdict.UNDECIDED)
 
 
+FAST_SPIN_ECHO = Reading(Verdict.OTHER, "its description names a fast spin echo and not T1")
+
+
 def _any(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns))
 
@@ -94,7 +97,9 @@ def _weighting(words: str) -> Reading | None:
         return Reading(Verdict.PRE, "its description says before contrast")
     if post:
         return Reading(Verdict.POST, "its description says after contrast")
-    return Reading(Verdict.UNDECIDED, "its description says T1, and nothing of contrast") if is_t1 else None
+    if is_t1:
+        return Reading(Verdict.UNDECIDED, "its description says T1, and nothing of contrast")
+    return FAST_SPIN_ECHO if re.search("[ft]se(?![a-z])", words) else None
 
 
 def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
@@ -106,6 +111,8 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
     if problem := _wrong_kind(header):
         return Reading(Verdict.OTHER, problem)
     reading = read_description(description)
+    if reading is FAST_SPIN_ECHO and 0 < (number(header, "RepetitionTime") or 0) < 1000:
+        reading = None
     if reading and not (reading.is_candidate and reading.verdict is Verdict.UNDECIDED):
         return reading
     if not NO_AGENT.fullmatch(text(header, "ContrastBolusAgent").lower()) or values(

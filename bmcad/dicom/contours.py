@@ -7,7 +7,6 @@ from pathlib import Path
 import highdicom
 import numpy as np
 import pydicom
-from matplotlib.path import Path as Polygon
 from pydicom import Dataset, uid
 
 from bmcad.dicom.header import item, numbers, text, values
@@ -44,6 +43,8 @@ def _segments(dataset: Dataset, grid: Grid, wanted: re.Pattern[str]) -> Iterator
 
 
 def _regions(dataset: Dataset, grid: Grid, wanted: re.Pattern[str]) -> Iterator[Array]:
+    from matplotlib.path import Path as Polygon  # Slow to import, and only training reads an RTSTRUCT.
+
     kinds = {
         roi.ReferencedROINumber: text(roi, "RTROIInterpretedType")
         for roi in values(dataset, "RTROIObservationsSequence")

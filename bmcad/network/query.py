@@ -11,7 +11,7 @@ from pynetdicom import build_context, build_role, evt
 from pynetdicom.association import Association
 
 from bmcad.config import Archive, SeriesRule
-from bmcad.dicom.classify import Verdict, classify
+from bmcad.dicom.classify import classify
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import Identity, dataset_of, date, text
 from bmcad.network.peers import PeerError, associate

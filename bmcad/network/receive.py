@@ -41,7 +41,7 @@ SYNTAXES = [
 """Those that bmcad decodes, the lossless ones first."""
 
 Keep = Callable[[Dataset, bytes], None]
-"""Puts an MR image on disk, given its header and its file, or raises."""
+"""Puts an MR image or a SEG on disk, given its header and its file, or raises."""
 
 
 class RefusedError(BmcadError):
@@ -52,8 +52,8 @@ class RefusedError(BmcadError):
 
 def store_handler(keep: Keep) -> Callable[[evt.Event], Any]:
     def handle(event: evt.Event) -> Any:
-        if event.request.AffectedSOPClassUID not in MR_CLASSES:
-            return SUCCESS  # Accepted and dropped: that keeps a transfer going, and bmcad's own results out.
+        if event.request.AffectedSOPClassUID not in (*MR_CLASSES, uid.SegmentationStorage):
+            return SUCCESS  # Accepted and dropped: a refusal would end the transfer.
         try:
             keep(_checked_header(event), event.encoded_dataset())
         except RefusedError as error:

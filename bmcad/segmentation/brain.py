@@ -16,6 +16,7 @@ from bmcad.segmentation.preprocess import SPACING_MM
 FINDING_SIDE = 128
 OUTLINING_SIDE = 192
 MARGIN = 0.1
+MIN_AGREEMENT = 0.86
 BRAIN_ML = (500, 2400)
 
 
@@ -32,9 +33,9 @@ class BrainMasker:
             network = torch.jit.load(str(path), map_location=self.device).eval()
         return network.to(dtype=self.dtype, memory_format=torch.channels_last_3d)
 
-    def scan(self, head: Volume) -> Scan:
-        head = head.binned(SPACING_MM)
-        return Scan(head, self.mask(head))
+    def scan(self, image: Volume) -> Scan:
+        head = image.binned(SPACING_MM)
+        return Scan(head, self.mask(head), image)
 
     def mask(self, head: Volume) -> Volume:
         """The probability of brain, on a grid of its own. A skull-stripped image is its own mask."""
@@ -56,7 +57,13 @@ class BrainMasker:
         corners = found.grid.crop(bounding_box(found.voxels > 0.5)).corners_lps_mm @ np.linalg.inv(axes).T
         margin = MARGIN * np.ptp(corners, axis=0) + 1
         box = _cube(axes, np.maximum(corners.min(0) - margin, low), np.minimum(corners.max(0) + margin, high))
-        return self._run(self.outliner, head.resample(box), window)
+        outlined = self._run(self.outliner, head.resample(box), window)
+        # Each network finds something in any image. They agree only on a brain.
+        sparse = outlined.crop((slice(None, None, 3),) * 3)
+        first, second = found.resample(sparse.grid).voxels > 0.5, sparse.voxels > 0.5
+        if 2 * (first & second).sum() < MIN_AGREEMENT * (first.sum() + second.sum()):
+            raise NotBrainError("it does not show a brain")
+        return outlined
 
     def _run(self, network: torch.nn.Module, cube: Volume, window: Array) -> Volume:
         image = torch.from_numpy(cube.voxels).to(self.device).clamp(*window.tolist())

@@ -5,8 +5,10 @@ from pathlib import Path
 import torch
 
 from bmcad.errors import BmcadError
+from bmcad.segmentation.aurora import AuroraModel
 from bmcad.segmentation.model import Segmenter
 from bmcad.segmentation.native import CARD, NativeModel
+from bmcad.segmentation.nnunet import PLANS, NnUNetModel
 
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -20,4 +22,7 @@ def model_folder(name: str) -> Path:
 
 
 def load_model(name: str, device: torch.device) -> Segmenter:
-    return NativeModel(model_folder(name), device)
+    path = model_folder(name)
+    if path.is_file():
+        return AuroraModel(path, device)
+    return NnUNetModel(path, device) if (path / PLANS).exists() else NativeModel(path, device)

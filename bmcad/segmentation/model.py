@@ -16,6 +16,8 @@ class Scan:
     head: Volume
     mask: Volume
     """The probability of brain, on any grid."""
+    original: Volume | None = None
+    """The head before fine pixels were averaged to about 1 mm."""
 
     @cached_property
     def brain(self) -> Volume:

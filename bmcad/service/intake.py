@@ -11,8 +11,10 @@ from sqlalchemy import select, update
 
 from bmcad import durable, limits
 from bmcad.config import Node
+from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import text
 from bmcad.network.receive import OUT_OF_RESOURCES, RefusedError
+from bmcad.operations.corrections import keep_correction
 from bmcad.tracker import jobs
 from bmcad.tracker.store import Store, opaque
 from bmcad.tracker.tables import Job, JobState
@@ -43,6 +45,10 @@ class Intake:
         study_uid = text(header, "StudyInstanceUID")
         if shutil.disk_usage(self.store.folder).free - len(content) < self.node.min_free_gb * 1e9:
             raise RefusedError(OUT_OF_RESOURCES, f"under {self.node.min_free_gb:g} GB of disk is free")
+        if text(header, "SOPClassUID") not in MR_CLASSES:
+            # Only MR images open a study, so the node never analyses its own results.
+            keep_correction(self.store, header, content)
+            return
         folder = self.store.images_folder(study_uid)
         path = folder / f"{opaque(text(header, 'SOPInstanceUID'))}.dcm"
         with self.lock:

@@ -134,6 +134,22 @@ class Decision(Table):
     sent_at: Mapped[float | None]
 
 
+class Correction(Table):
+    """A SEG that came back from a viewer."""
+
+    __tablename__ = "corrections"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    exam_id: Mapped[OfExam]
+    file: Mapped[str]
+    description: Mapped[str]
+    received_at: Mapped[Now]
+    settled_by: Mapped[str | None]
+
+    exam: Mapped[Exam] = relationship()
+
+
 class Report(Table):
     __tablename__ = "reports"
     __table_args__ = NEVER_REUSE_KEYS

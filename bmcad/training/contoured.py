@@ -15,10 +15,10 @@ from bmcad.dicom.source import MANUFACTURER
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
+from bmcad.segmentation.labels import NOT_LESION
 from bmcad.training.cases import LESION
 
 LESION_NAMES = r"gtv|met(?![a-z]{2})|metasta|lesion|tumou?r|neoplasm|necro|enhanc"
-NOT_LESION = r"o?edema|cavity|snfh|flair|ptv|ctv|\bbed\b"
 
 
 def contoured_series(

@@ -13,8 +13,9 @@ import numpy as np
 from bmcad.errors import BmcadError
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Array, Volume
+from bmcad.segmentation.labels import names_a_lesion
 from bmcad.training.cases import LESION, UNSURE
-from bmcad.training.contoured import NOT_LESION, contoured_series
+from bmcad.training.contoured import contoured_series
 
 IMAGE = re.compile(r"(.*?)[-_.]?t1[-_]?(?:c|ce|gd|post)\.nii(?:\.gz)?", re.IGNORECASE)
 MASK = re.compile(r"(.*?)[-_.]?(?:seg|mask|labels?)\.nii(?:\.gz)?", re.IGNORECASE)
@@ -107,9 +108,7 @@ def _nnunet(folder: Path) -> Iterator[tuple[str, Reader]]:
     if len(wanted) != 1:
         raise BmcadError(f"{folder / 'dataset.json'} has the channels {list(channels.values())}; name one of them T1c")
     kinds = {
-        name: UNSURE if name == "ignore" else LESION
-        for name in labels
-        if not re.search(f"background|whole|{NOT_LESION}", name, re.I)
+        name: UNSURE if name == "ignore" else LESION for name in labels if name == "ignore" or names_a_lesion(name)
     }
 
     def relabel(mask: Array) -> Array:

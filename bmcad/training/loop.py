@@ -1,7 +1,7 @@
 """The training loop. It needs only torch and numpy, and resumes from its last checkpoint."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +18,7 @@ from bmcad.training.patches import Patch, PatchSampler, Site
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
 MISTAKE_LOGIT = -1.0
+SETTLING_BATCHES = 150
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,8 @@ def fit(
                 checkpoint.with_suffix(".part").replace(checkpoint)
                 saved_at = time.monotonic()
             on_step(step + 1, loss)
+        count = min(SETTLING_BATCHES, schedule.steps)
+        _settle_batch_norm(network, background.map(draw, range(count)), device)
 
 
 @contextmanager
@@ -110,18 +113,34 @@ def _one_core_spared() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
+def _stacked(patches: list[Patch], name: str, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.stack([getattr(patch, name) for patch in patches])).to(device)
+
+
+def _forward(network: nn.Module, patches: list[Patch], device: torch.device) -> Tensor:
+    inputs = _stacked(patches, "image", device)[:, None], _stacked(patches, "position", device)
+    with autocast(device):
+        return network(*(one.float().to(memory_format=torch.channels_last_3d) for one in inputs)).flatten(1)
+
+
+@torch.no_grad()
+def _settle_batch_norm(network: nn.Module, batches: Iterable[list[Patch]], device: torch.device) -> None:
+    """Training leaves the statistics of its last few batches, which shift every logit by chance."""
+    for layer in network.modules():
+        if isinstance(layer, nn.BatchNorm3d):
+            layer.reset_running_stats()
+            layer.momentum = None
+        elif isinstance(layer, nn.Dropout):
+            layer.eval()
+    for patches in batches:
+        _forward(network, patches, device)
+
+
 def _learn(network: nn.Module, patches: list[Patch], device: torch.device) -> tuple[float, list[Site]]:
     """Take the gradient on one batch, and list where the network saw lesions that are not there."""
-
-    def stacked(name: str) -> Tensor:
-        return torch.from_numpy(np.stack([getattr(patch, name) for patch in patches])).to(device)
-
-    layout = torch.channels_last_3d
-    with autocast(device):
-        image = stacked("image")[:, None].float().to(memory_format=layout)
-        logits = network(image, stacked("position").float().to(memory_format=layout)).flatten(1)
-    clear = stacked("clear").flatten(1)
-    loss = detection_loss(logits, stacked("lesions").flatten(1), stacked("counted").flatten(1), clear)
+    logits = _forward(network, patches, device)
+    lesions, counted, clear = (_stacked(patches, name, device).flatten(1) for name in ("lesions", "counted", "clear"))
+    loss = detection_loss(logits, lesions, counted, clear)
     network.zero_grad()
     loss.backward()
     nn.utils.clip_grad_norm_(network.parameters(), 2.0)

@@ -83,7 +83,7 @@ def paint_cavity(rng: Generator, image: Array, centre: Array) -> None:
 
 
 def paint_gyrus(rng: Generator, image: Array, centre: Array) -> None:
-    """A round island of ordinary brain among wide sulci, as in atrophy. It has a lesion's shape and does not enhance."""
+    """A round island of ordinary brain among wide sulci, as in atrophy. It has a lesion's shape but no enhancement."""
     box, depth = blob(rng, image.shape, centre, rng.uniform(6, 20))
     region = image[box]
     plain = (region > 0) & (region < 1.4)

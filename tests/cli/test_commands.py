@@ -82,7 +82,7 @@ def test_check_names_what_is_wrong(tmp_path):
 
 
 def test_status_and_the_daemon_do_not_import_torch():
-    modules = "bmcad.cli, bmcad.operations.status, bmcad.operations.decide, bmcad.service.daemon"
+    modules = "bmcad.cli, bmcad.operations.status, bmcad.operations.decide, bmcad.service.daemon, bmcad.console.app"
     assert run(sys.executable, "-c", f"import sys, {modules}; print('torch' in sys.modules)").stdout == "False\n"
 
 
@@ -100,6 +100,7 @@ def test_status_and_the_daemon_do_not_import_torch():
         ("[[destinations]]\nname = 'a'\nhost = 'b'", "give ae_title, host and port"),
         ("[node]\nae_title = 'SEVENTEEN-LETTERS'", "1 to 16"),
         ("[node]\nae_title = BMCAD", "not valid TOML"),
+        ("[console]\nhost = '0.0.0.0'\nport = 80", "off loopback the console needs"),
         ("[node.tls]\ncertificate = 'a.pem'", "the ca that signed"),
     ],
 )

@@ -20,7 +20,7 @@ from bmcad.config import Node, Peer, Tls
 from bmcad.dicom.files import read_instance
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
-from bmcad.network.peers import VERIFICATION, PeerError, associate, echo
+from bmcad.network.peers import PeerError, associate, echo
 from bmcad.network.receive import listen
 from bmcad.service.intake import Intake
 from bmcad.simulation.pacs import LOOPBACK, free_port
@@ -198,8 +198,7 @@ def test_tls_needs_a_certificate_from_the_named_authority(receiver, tmp_path):
     ours, theirs = files(trustme.CA(), "ours"), files(trustme.CA(), "theirs")
     peer, _ = receiver(tls=ours)
     with socket.create_connection((LOOPBACK, peer.port)):  # A silent caller holds nobody up.
-        with associate("PACS", peer.model_copy(update={"tls": ours}), [build_context(VERIFICATION)]) as link:
-            assert link.send_c_echo().Status == 0
+        echo("PACS", peer.model_copy(update={"tls": ours}))
     for tls in (
         None,
         Tls(ca=ours.ca),

@@ -19,7 +19,8 @@ BMCAD = [sys.executable, "-m", "bmcad"]
 
 
 def destination(port, more=""):
-    return f'[[destinations]]\nname = "pacs"\nae_title = "PACS"\nhost = "{LOOPBACK}"\nport = {port}\nretry_seconds = 0.2\n{more}\n'
+    peer = f'ae_title = "PACS"\nhost = "{LOOPBACK}"\nport = {port}'
+    return f'[[destinations]]\nname = "pacs"\n{peer}\nretry_seconds = 0.2\n{more}\n'
 
 
 class NodeProcess:

@@ -1,0 +1,37 @@
+"""The administrator's page."""
+
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from bmcad.errors import BmcadError
+from bmcad.network.send import ping
+from bmcad.operations import queue
+from bmcad.operations.status import node_status
+
+pages = Blueprint("admin", __name__, url_prefix="/admin")
+
+
+@pages.get("")
+def overview() -> ResponseReturnValue:
+    return render_template("admin.html", status=node_status(g.store, g.config))
+
+
+@pages.post("/echo")
+def echo() -> ResponseReturnValue:
+    destination = next((one for one in g.config.destinations if one.name == request.form["name"]), None) or abort(404)
+    try:
+        ping(g.config.node.ae_title, destination)
+        flash(f"{destination.name} answers.")
+    except BmcadError as error:
+        flash(f"{destination.name}: {error}.", "problem")
+    return redirect(url_for(".overview"))
+
+
+@pages.post("/retry")
+def retry() -> ResponseReturnValue:
+    if job := request.form.get("job"):
+        queue.retry_study(g.store, job)
+    else:
+        queue.retry_sending(g.store)
+    flash("Queued.")
+    return redirect(url_for(".overview"))

@@ -1,0 +1,163 @@
+"""The readers' pages: the worklist, a patient's course, the viewer, and their forms."""
+
+from urllib.parse import quote
+
+import numpy as np
+from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from sqlalchemy import select
+from werkzeug.exceptions import BadRequest
+
+from bmcad.console.images import analysed_exam, outlines_of, requested_view, slice_url
+from bmcad.console.views import Views
+from bmcad.course.derive import Course
+from bmcad.course.history import History
+from bmcad.course.spots import point
+from bmcad.errors import BmcadError
+from bmcad.operations import corrections, queue
+from bmcad.operations.decide import Proposal, Reader, decide, discard_draft, send_draft
+from bmcad.operations.patients import parse_date, read_course
+from bmcad.operations.worklist import worklist
+from bmcad.pictures.tiles import plane
+from bmcad.response.model import ClinicalState, Steroids, Therapy
+from bmcad.tracker.tables import Correction, Delivery, DeliveryState, Exam, Report
+
+pages = Blueprint("patients", __name__)
+PATIENT, EXAM, CORRECTION = (f"/{name}s/<int(max=9999999999):{name}_id>" for name in ("patient", "exam", "correction"))
+
+
+@pages.app_template_global()
+def viewer_link(exam: Exam) -> str | None:
+    link = g.config.console.viewer_url
+    for name, value in {"study_uid": exam.study_uid, "accession": exam.accession}.items():
+        link = link and link.replace(f"{{{name}}}", quote(value, safe=""))
+    return link
+
+
+@pages.get("/")
+def exams() -> ResponseReturnValue:
+    search, page = request.args.get("q", "").strip()[:64], min(max(request.args.get("page", 0, type=int), 0), 10**6)
+    rows, more = worklist(g.store, search, page)
+    return render_template("worklist.html", rows=rows, more=more, search=search, page=page)
+
+
+@pages.get(PATIENT)
+def patient(patient_id: int) -> ResponseReturnValue:
+    with g.store.read() as session:
+        history = History.read(session, patient_id)
+        reports = list(session.scalars(select(Report).join(Exam).filter_by(patient_id=patient_id).order_by(Report.id)))
+        held = (
+            select(Delivery.report_id)
+            .filter_by(state=DeliveryState.HELD)
+            .where(Delivery.report_id.in_([one.id for one in reports]))
+        )
+        waiting = select(Correction).filter_by(settled_by=None).where(Correction.exam_id.in_(history.facts))
+        held_count, proposals = len(set(session.scalars(held))), list(session.scalars(waiting))
+    course = Course(history, g.config.response, drafts=True)
+    return render_template(
+        "patient.html",
+        course=course,
+        patient=history.patient,
+        grid=Views(course).grid(),
+        draft=[decision for decision in history.decisions if decision.sent_at is None],
+        sent={report.exam_id: report.result for report in reports},
+        released=[report for report in reports if report.released_by],
+        held=held_count,
+        proposals=proposals,
+        choices={"therapy": list(Therapy), "steroids": list(Steroids), "clinical": list(ClinicalState)},
+    )
+
+
+@pages.get(EXAM)
+def viewer(exam_id: int) -> ResponseReturnValue:
+    exam, number, close = analysed_exam(exam_id), request.args.get("lesion", type=int), "whole" not in request.args
+    course = read_course(g.store, g.config, exam.patient_id, drafts=True)
+    lesion = next((one for one in course.findings[exam_id].lesions if one.number == number), None)
+    panes = Views(course).pair(exam_id, number, close)
+    return render_template(
+        "viewer.html", course=course, exam=exam, number=number, lesion=lesion, close=close, panes=panes
+    )
+
+
+def _from_form(reader: Reader) -> Proposal:
+    form = request.form
+    lesions, exam = form.getlist("lesion", int), form.get("exam", type=int) or 0
+    if "exam" in form and exam not in reader.course.exams:
+        abort(404)
+    try:
+        match form["kind"], lesions:
+            case "reject" | "confirm" as kind, [lesion]:
+                return getattr(reader, kind)(lesion)
+            case "link", [first, second]:
+                return reader.link(first, second)
+            case "unlink", [lesion] if exam:
+                return reader.unlink(lesion, exam)
+            case "targets", _ if exam:
+                return reader.targets(lesions, exam)
+            case "baseline" | "progression" as kind, _ if exam:
+                return getattr(reader, kind)(exam)
+            case "steroids", _ if exam:
+                return reader.steroids(Steroids(form["value"]), exam)
+            case "clinical", _ if exam:
+                return reader.clinical(ClinicalState(form["value"]), exam)
+            case "treatment", _:
+                until = parse_date(form["until"]) if form.get("until") else None
+                return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until)
+            case "metastases", _:
+                return reader.metastases()
+            case "undo", _:
+                return reader.undo(int(form["decision"]))
+    except ValueError:
+        pass
+    raise BadRequest
+
+
+@pages.post(f"{PATIENT}/<any(decide, send, discard, release):action>")
+def act(patient_id: int, action: str) -> ResponseReturnValue:
+    try:
+        if action == "decide":
+            decide(g.store, g.config, patient_id, g.user.name, _from_form)
+        elif action == "discard":
+            discard_draft(g.store, patient_id)
+        elif action == "send":
+            send_draft(g.store, patient_id, g.user.name, request.form.getlist("seen", int))
+            flash("Sent. The node amends each report that this changes.")
+        else:
+            flash(f"Released {queue.release(g.store, patient_id, g.user.name)} reports.")
+    except BmcadError as error:
+        flash(f"Not done: {error}.", "problem")
+    return redirect(url_for(".patient", patient_id=patient_id))
+
+
+@pages.post(f"{EXAM}/add")
+def add_lesion(exam_id: int) -> ResponseReturnValue:
+    exam, view = analysed_exam(exam_id), requested_view()
+    row, column = (request.form.get(name, -1.0, type=float) for name in ("row", "column"))
+    if not (0 <= row <= 1 and 0 <= column <= 1):
+        abort(400)
+    place = point(view.to_lps([0, row * view.shape[1] - 0.5, column * view.shape[2] - 0.5]))
+    corrections.add_missed_lesion(g.store, g.config, exam, place, g.user.name)
+    return redirect(url_for(".patient", patient_id=exam.patient_id))
+
+
+@pages.get(CORRECTION)
+def correction(correction_id: int) -> ResponseReturnValue:
+    with g.store.read() as session:
+        proposal, fields = corrections.read_correction(g.store, session, correction_id)
+        exam = proposal.exam
+    course = read_course(g.store, g.config, exam.patient_id, drafts=True)
+    findings, axes = course.findings[exam.id], Views(course).axes[exam.id]
+    sites = [field.grid.to_lps(np.argwhere(field.voxels > 0).mean(0)) for field in fields]
+    sites += [
+        np.array(one.site_lps_mm)
+        for one in findings.shown
+        if all(np.linalg.norm(site - one.site_lps_mm) > 5 for site in sites)
+    ]
+    urls = [slice_url(exam.id, plane(axes, site, 64, 256), outlines_of(findings), correction_id) for site in sites]
+    return render_template("correction.html", proposal=proposal, exam=exam, count=len(fields), urls=urls)
+
+
+@pages.post(CORRECTION)
+def settle_correction(correction_id: int) -> ResponseReturnValue:
+    exam = corrections.settle_correction(g.store, g.config, correction_id, "accept" in request.form, g.user.name)
+    return redirect(url_for(".patient", patient_id=exam.patient_id))

@@ -1,0 +1,161 @@
+"""Outlines from readers: a click on a missed lesion, a SEG sent back from a viewer, and both as training data."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import cc3d
+import numpy as np
+from pydicom import Dataset
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from bmcad import durable, limits
+from bmcad.config import Config
+from bmcad.course.decisions import Kind
+from bmcad.course.derive import Course
+from bmcad.course.history import History
+from bmcad.course.images import load_fields, load_head
+from bmcad.course.spots import describe
+from bmcad.dicom.contours import read_structures, referenced_series
+from bmcad.dicom.header import text
+from bmcad.dicom.source import Source
+from bmcad.errors import BmcadError
+from bmcad.findings import Point
+from bmcad.imaging.measure import label_map
+from bmcad.imaging.nifti import write_nifti
+from bmcad.imaging.outline import outline_at
+from bmcad.imaging.volume import Volume, grown
+from bmcad.operations.decide import Proposal, add_to_draft
+from bmcad.operations.patients import read_course
+from bmcad.progress import Progress, counted
+from bmcad.segmentation.labels import NOT_LESION
+from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
+from bmcad.tracker.store import Store, opaque
+from bmcad.tracker.tables import Correction, Decision, Detection, Exam, Report
+
+CORRECTIONS_PER_EXAM = 20
+
+
+def add_missed_lesion(store: Store, config: Config, exam: Exam, point_lps_mm: Point, author: str) -> None:
+    field = outline_at(load_head(store, exam).brain, point_lps_mm)
+    with store.write() as session:
+        course = Course(History.read(session, exam.patient_id), config.response, drafts=True)
+        touched = [key for key, other in _fields_of(session, course, exam.id).items() if _overlap(field, other)]
+        for key in touched:
+            if course.timeline.spots[key].kept:
+                raise BmcadError(f"that spot is already outlined, as lesion {course.timeline.number_of[key]}")
+        _propose(session, exam, [field], touched, f"A missed lesion in the exam of {exam.date}", author)
+
+
+def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
+    """Keep a SEG that someone else drew on an analysed series. Any other, bmcad's own included, is dropped."""
+    sop_uid = text(header, "SOPInstanceUID")
+    with store.write() as session:
+        exam = session.scalar(select(Exam).filter_by(study_uid=text(header, "StudyInstanceUID")))
+        if exam is None or referenced_series(header) != (exam.facts or {}).get("series_uid"):
+            return
+        reports = session.scalars(select(Report.objects).filter_by(exam_id=exam.id))
+        files = list(session.scalars(select(Correction.file).filter_by(exam_id=exam.id)))
+        name = f"correction-{opaque(sop_uid)}.dcm"
+        if (
+            name in files
+            or len(files) >= CORRECTIONS_PER_EXAM
+            or any(one.get("seg", {}).get("sop_instance_uid") == sop_uid for one in reports)
+        ):
+            return
+        durable.write_file(store.study_folder(exam.study_uid) / name, content)
+        session.add(Correction(exam_id=exam.id, file=name, description=text(header, "SeriesDescription")[:64]))
+
+
+def read_correction(store: Store, session: Session, key: int) -> tuple[Correction, list[Volume]]:
+    """The correction, and a field for each lesion in it."""
+    correction = session.get(Correction, key)
+    if correction is None:
+        raise BmcadError("there is no such correction")
+    grid, fields = from_json(ExamFacts, correction.exam.facts).grid, []
+    path = store.study_folder(correction.exam.study_uid) / correction.file
+    for mask in read_structures(path, grid, re.compile(f"^(?!.*({NOT_LESION}))", re.IGNORECASE)):
+        labels = cc3d.connected_components(mask)
+        for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
+            box = grown(tight, 2, mask.shape)
+            fields.append(Volume((labels[box] == label) - np.float32(0.5), grid.crop(box)))
+        if len(fields) > limits.LESIONS:
+            raise BmcadError(f"it has over {limits.LESIONS} separate outlines")
+    return correction, fields
+
+
+def settle_correction(store: Store, config: Config, key: int, accept: bool, author: str) -> Exam:
+    """Accepting puts a decision in the draft, which replaces all of the exam's outlines with the correction's."""
+    with store.read() as session:
+        fields = read_correction(store, session, key)[1] if accept else []
+    with store.write() as session:
+        correction = session.get(Correction, key)
+        if correction is None or correction.settled_by:
+            raise BmcadError("that correction has already been dealt with")
+        correction.settled_by, exam = author, correction.exam
+        if accept:
+            replaced = list(session.scalars(select(Detection.id).filter_by(exam_id=exam.id)))
+            _propose(session, exam, fields, replaced, f"Corrected outlines for the exam of {exam.date}", author)
+    return exam
+
+
+def _fields_of(session: Session, course: Course, exam_id: int) -> dict[int, Volume]:
+    return load_fields(
+        session, (key for key in course.timeline.spots if course.history.detections[key].exam_id == exam_id)
+    )
+
+
+def _overlap(first: Volume, second: Volume) -> bool:
+    return bool(((first.voxels > 0) & (second.resample(first.grid, outside=-1).voxels > 0)).any())
+
+
+def _propose(
+    session: Session, exam: Exam, fields: Sequence[Volume], replaced: list[int], summary: str, author: str
+) -> None:
+    """A new outline takes over the number of the one that it replaces."""
+    exam = session.get_one(Exam, exam.id)
+    source, midline = from_json(Source, exam.source), from_json(ExamFacts, exam.facts).midline
+    named = select(Detection.id, Detection.lesion_number).where(Detection.id.in_(replaced), Detection.lesion_number > 0)
+    numbers = dict(session.execute(named).tuples().all())
+    old, rows = load_fields(session, numbers), []
+    for field in fields:
+        number = next((numbers[key] for key, other in old.items() if _overlap(field, other)), None)
+        spot = to_json(describe(field, 1, True, source, midline))
+        rows.append(
+            Detection(exam_id=exam.id, spot=spot, field=pack_field(field), by_reader=True, lesion_number=number)
+        )
+    session.add_all(rows)
+    session.flush()
+    details = {"exam": exam.id, "detections": [row.id for row in rows], "replaces": replaced}
+    add_to_draft(session, exam.patient_id, Proposal(Kind.ADD, summary, details), author)
+
+
+def export_dataset(store: Store, config: Config, folder: Path, progress: Progress) -> int:
+    """Each exam whose outlines a reader has added to, rejected or confirmed, as a skull-stripped 1 mm case."""
+    if folder.exists() and any(folder.iterdir()):
+        raise BmcadError(f"{folder} is not empty; choose another folder")
+    with store.read() as session:
+        patients = set(session.scalars(select(Decision.patient_id)))
+    count = 0
+    for patient_id in counted(sorted(patients), "Exporting", progress):
+        course = read_course(store, config, patient_id)
+        judged = course.decided.detections(Kind.REJECT) | course.decided.detections(Kind.CONFIRM)
+        numbers = {course.timeline.number_of.get(key) for key in judged}
+        exams = {
+            course.history.detections[key].exam_id
+            for key, number in course.timeline.number_of.items()
+            if number in numbers
+        }
+        exams |= {details["exam"] for details in course.decided.of(Kind.ADD)}
+        for exam_id in sorted(exams & set(course.exams)):
+            brain = load_head(store, course.exams[exam_id]).brain
+            with store.read() as session:
+                fields = load_fields(
+                    session, (key for lesion in course.findings[exam_id].shown for key in lesion.detections)
+                )
+            case = folder / f"patient{patient_id}_visit{exam_id}"
+            write_nifti(brain, case / "t1c.nii.gz")
+            write_nifti(brain.with_voxels(label_map([list(fields.values())], brain.grid)), case / "seg.nii.gz")
+            count += 1
+    return count

@@ -1,0 +1,204 @@
+import io
+import re
+from urllib.parse import parse_qsl, urlsplit
+
+import numpy as np
+import pydicom
+import pytest
+from sqlalchemy import update
+
+from bmcad.config import Console
+from bmcad.console.app import create_app
+from bmcad.console.images import slice_url
+from bmcad.imaging.volume import UPRIGHT
+from bmcad.operations import corrections, users
+from bmcad.pictures.tiles import plane
+from bmcad.progress import silent
+from bmcad.tracker.tables import Login
+from bmcad.training.datasets import find_scans
+from tests.support.known import CONFIG, A, B, C, KnownPatient
+
+PASSWORD = "a long enough password"
+NAME = "<script>alert(1)</script>^Zyxwart"
+SETTINGS = CONFIG.model_copy(
+    update={"console": Console(port=1, viewer_url="https://viewer.example/?study={study_uid}&a={accession}")}
+)
+
+
+@pytest.fixture
+def patient(store):
+    patient = KnownPatient(store, PatientName=NAME)
+    patient.first = patient.add(0, (A, 20))
+    patient.second = patient.add(60, (A, 19), (B, 9), weak=[(C, 9)], AccessionNumber='A"&77')
+    patient.report()
+    return patient
+
+
+@pytest.fixture
+def app(store):
+    return create_app(store, SETTINGS)
+
+
+def post(client, path, **fields):
+    client.get("/login")
+    with client.session_transaction() as session:
+        token = session["csrf"]
+    return client.post(path, data={"csrf": token} | fields)
+
+
+@pytest.fixture
+def log_in(app, store):
+    def as_role(role):
+        users.set_user(store, role, role, PASSWORD)
+        client = app.test_client()
+        assert post(client, "/login", name=role.upper(), password=PASSWORD).status_code == 302
+        return client
+
+    return as_role
+
+
+def routes(app):
+    for rule in app.url_map.iter_rules():
+        if rule.endpoint not in ("static", "access.login"):
+            path = re.sub(r"<any[^>]*>", "send", re.sub(r"<int[^>]*>", "1", rule.rule))
+            yield from ((method, path) for method in rule.methods - {"HEAD", "OPTIONS"})
+
+
+def test_without_a_login_every_route_leads_to_the_login(app, patient):
+    client = app.test_client()
+    assert len(list(routes(app))) > 10
+    for method, path in routes(app):
+        answer = client.get(path) if method == "GET" else post(client, path)
+        assert (answer.status_code, answer.location) == (302, "/login"), path
+        assert "Zyxwart" not in answer.text
+
+
+def test_a_reader_cannot_administer_and_no_form_works_without_its_token(app, log_in, patient):
+    reader, admin = log_in("reader"), log_in("admin")
+    for method, path in routes(app):
+        if path.startswith("/admin"):
+            assert (reader.get(path) if method == "GET" else post(reader, path, name="pacs")).status_code == 403
+        if method == "POST":
+            assert admin.post(path, data={"csrf": "wrong"}).status_code == 400
+    assert post(admin, "/admin/echo", name="pacs").status_code == 302
+    assert "cannot be reached" in admin.get("/admin").text
+
+
+def test_logins_are_limited_and_sessions_end(app, log_in, store):
+    client = log_in("reader")
+    with store.write() as session:
+        session.execute(update(Login).values(expires_at=0))
+    assert client.get("/").status_code == 302
+    assert [post(client, "/login", name="reader", password="guess").status_code for _ in range(6)] == [401] * 5 + [429]
+    assert post(client, "/login", name="reader", password=PASSWORD).status_code == 429
+    client = log_in("admin")
+    cookie = client.get_cookie("bmcad").value
+    post(client, "/logout")
+    client.set_cookie("bmcad", cookie)
+    assert client.get("/").status_code == 302
+
+
+def test_text_from_dicom_stays_text_and_every_picture_loads(log_in, patient):
+    client = log_in("reader")
+    for path in (
+        "/",
+        f"/patients/{patient.id}",
+        f"/exams/{patient.second}?lesion=2",
+        f"/exams/{patient.first}?lesion=2&whole=1",
+    ):
+        answer = client.get(path)
+        assert "&lt;script&gt;" in answer.text
+        assert "<script>" not in answer.text
+        assert "default-src 'none'" in answer.headers["Content-Security-Policy"]
+        for url in re.findall(r'<img[^>]* src="([^"]+)"', answer.text):
+            assert client.get(url.replace("&amp;", "&")).mimetype == "image/png"
+    assert "&amp;a=A%22%2677" in client.get(f"/patients/{patient.id}").text
+    assert client.get(f"/exams/{patient.first}/slice.png?view=nan&pixels=99999").status_code == 400
+
+
+def test_the_worklist_puts_progression_first_and_searches(log_in, patient, store):
+    KnownPatient(store, PatientID="LATER").add(0, (A, 12))
+    patient.report()
+    client = log_in("reader")
+    assert re.findall(r"<td>(KNOWN-1|LATER)</td>", client.get("/").text) == ["KNOWN-1", "LATER", "KNOWN-1"]
+    assert [
+        len(re.findall("<td>(KNOWN-1|LATER)", client.get("/", query_string={"q": q}).text))
+        for q in ("known", 'A"&7', "%")
+    ] == [2, 1, 0]
+
+
+def test_every_decision_has_a_form_and_a_stale_draft_is_not_sent(log_in, patient):
+    client, exam = log_in("reader"), patient.second
+    forms = [
+        {"kind": "progression", "exam": exam},
+        {"kind": "confirm", "lesion": 2},
+        {"kind": "unlink", "lesion": 1, "exam": exam},
+        {"kind": "link", "lesion": [1, 3]},
+        {"kind": "targets", "lesion": [1], "exam": exam},
+        {"kind": "treatment", "value": "systemic", "date": "2026-01-09", "lesion": "", "until": ""},
+        {"kind": "steroids", "value": "none", "exam": exam},
+        {"kind": "clinical", "value": "worse", "exam": exam},
+        {"kind": "baseline", "exam": exam},
+        {"kind": "metastases"},
+        {"kind": "undo", "decision": 10},
+    ]
+    for form in forms:
+        assert post(client, f"/patients/{patient.id}/decide", **form).status_code == 302
+        assert "Not done" not in client.get(f"/patients/{patient.id}").text, form
+    assert post(client, f"/patients/{patient.id}/decide", kind="steroids", value="lots", exam=exam).status_code == 400
+    post(client, f"/patients/{patient.id}/send", seen=[1])
+    assert "someone else has changed the draft" in client.get(f"/patients/{patient.id}").text
+    post(client, f"/patients/{patient.id}/send", seen=list(range(1, 10)))
+    assert patient.report() == [patient.first, exam]
+
+
+def test_a_click_outlines_a_missed_lesion_which_exports_for_training(app, log_in, patient, store, tmp_path):
+    client = log_in("reader")
+
+    def click(site):
+        with app.test_request_context():
+            view = dict(
+                parse_qsl(
+                    urlsplit(slice_url(patient.second, plane(UPRIGHT, np.add(site, (10, -20, -3)), 100, 500))).query
+                )
+            )
+        return post(client, f"/exams/{patient.second}/add", **view, step=3, row=0.7, column=0.4)
+
+    assert "already outlined, as lesion 2" in click(B).text
+    assert "not in the brain" in click((0, 0, 300)).text
+    assert click(C).status_code == 302
+    added = patient.findings(patient.second, drafts=True).shown[-1]
+    assert added.outlined_by_reader
+    assert np.abs(np.subtract(added.site_lps_mm, C)).max() < 1
+    assert added.size.long_axis_mm == pytest.approx(9, abs=1.5)
+    assert patient.numbers(patient.second) == [1, 2]
+    post(client, f"/patients/{patient.id}/send", seen=[1])
+    assert patient.report() == [patient.second]
+    assert corrections.export_dataset(store, SETTINGS, tmp_path / "cases", silent) == 1
+    labels = find_scans(tmp_path / "cases")[0].read()[1]
+    assert [labels.voxels[tuple(np.rint(labels.grid.to_index(site)).astype(int))] for site in (A, B, C)] == [1, 1, 1]
+
+
+def test_a_corrected_seg_is_a_proposal_and_bmcads_own_is_not(log_in, patient, store):
+    client = log_in("reader")
+    (path,) = store.folder.rglob(f"{patient.reports[1].folder}/seg.dcm")
+    seg = pydicom.dcmread(path)
+    corrections.keep_correction(store, seg, path.read_bytes())
+    assert "Review them" not in client.get(f"/patients/{patient.id}").text
+
+    second = [
+        one.SegmentIdentificationSequence[0].ReferencedSegmentNumber == 2
+        for one in seg.PerFrameFunctionalGroupsSequence
+    ]
+    seg.PixelData = pydicom.pixels.pack_bits(seg.pixel_array * ~np.array(second)[:, None, None])
+    seg.SOPInstanceUID, edited = "2.25.77", io.BytesIO()
+    seg.save_as(edited)
+    corrections.keep_correction(store, seg, edited.getvalue())
+    assert "Review them" in client.get(f"/patients/{patient.id}").text
+    urls = re.findall(r'<img src="([^"]+)"', client.get("/corrections/1").text)
+    assert [client.get(url.replace("&amp;", "&")).status_code for url in urls] == [200, 200]
+    post(client, "/corrections/1", accept="")
+    assert patient.category(patient.second, drafts=True) == "SD"
+    assert [(one.number, one.outlined_by_reader) for one in patient.findings(patient.second, drafts=True).shown] == [
+        (1, True)
+    ]
