@@ -75,7 +75,9 @@ def _document(
     root.ContentSequence = sr.ContentSequence(
         [*content, _container(codes.IMAGING_MEASUREMENTS, groups)] if groups else content
     )
-    document = sr.ComprehensiveSR(evidence, root, is_complete=True, previous_versions=replaced, **issue.arguments("sr"))
+    document = sr.Comprehensive3DSR(
+        evidence, root, is_complete=True, previous_versions=replaced, **issue.arguments("sr")
+    )
     scheme = Dataset()
     scheme.CodingSchemeDesignator, scheme.CodingSchemeName = codes.PRIVATE, "bmcad"
     document.CodingSchemeIdentificationSequence = [scheme]

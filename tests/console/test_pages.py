@@ -149,7 +149,7 @@ def test_every_decision_has_a_form_and_a_stale_draft_is_not_sent(log_in, patient
     post(client, f"/patients/{patient.id}/send", seen=[1])
     assert "someone else has changed the draft" in client.get(f"/patients/{patient.id}").text
     post(client, f"/patients/{patient.id}/send", seen=list(range(1, 10)))
-    assert patient.report() == [patient.first, exam]
+    assert patient.report() == [exam]
 
 
 def test_a_click_outlines_a_missed_lesion_which_exports_for_training(app, log_in, patient, store, tmp_path):

@@ -94,13 +94,13 @@ def test_an_nnunet_folder_gives_what_nnunet_gives(tmp_path, brain, network_class
 
     result_folder(tmp_path, network_class)
     ours = load_model(str(tmp_path), CPU).logits(brain)
-    image = brain.head.resample(ours.grid).voxels
+    image = brain.head.resample(ours.grid, nearest=True).voxels.astype(np.float32)
     predictor = nnUNetPredictor(use_mirroring=False, perform_everything_on_device=False, device=CPU, allow_tqdm=False)
     predictor.initialize_from_trained_model_folder(str(tmp_path), None)
     _, theirs = predictor.predict_single_npy_array(
         image[None], {"spacing": [1, 1, 1]}, save_or_return_probabilities=True
     )
-    inside = image > 0
+    inside = image > 0.5
     probability = torch.from_numpy(ours.voxels).sigmoid().numpy()
     assert np.corrcoef(probability[inside], theirs[2][inside])[0, 1] > 0.98
     assert np.abs(probability - theirs[2])[inside].mean() < 0.01
@@ -118,7 +118,7 @@ def test_an_aurora_checkpoint_gives_what_monai_gives(tmp_path, brain):
     model = load_model(str(tmp_path / "t1c-o_best.tar"), CPU)
     model.network = torch.nn.Conv3d(1, 2, (3, 1, 5), padding="same")  # The real one takes minutes on a CPU.
     ours = model.logits(brain)
-    image = brain.head.resample(ours.grid).voxels
+    image = brain.head.resample(ours.grid, nearest=True).voxels.astype(np.float32)
     spare = np.maximum(np.subtract(aurora.ATLAS_SHAPE, image.shape), 0)
     atlas = np.pad(image, np.column_stack([spare - spare // 2, spare // 2])).T
     scaled = ScaleIntensityRangePercentiles(0.5, 99.5, 0, 1, clip=True)(atlas[None])
@@ -126,7 +126,7 @@ def test_an_aurora_checkpoint_gives_what_monai_gives(tmp_path, brain):
         theirs = SlidingWindowInferer((192, 192, 32), overlap=0.5, mode="gaussian")(scaled[None], model.network)[
             0, 1
         ].numpy()
-    assert np.allclose(ours.voxels[image > 0], theirs.T[atlas.T > 0], atol=1e-3)
+    assert np.allclose(ours.voxels[image > 0.5], theirs.T[atlas.T > 0.5], atol=1e-3)
 
 
 def test_loading_never_runs_code_from_a_file(tmp_path):

@@ -106,7 +106,7 @@ def test_unlisted_callers_and_addresses_are_refused(receiver):
         "1.3.46.670589.11.0.0.12.2",
         uid.RawDataStorage,
         uid.SegmentationStorage,
-        uid.ComprehensiveSRStorage,
+        uid.Comprehensive3DSRStorage,
         uid.SecondaryCaptureImageStorage,
     ],
 )

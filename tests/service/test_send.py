@@ -12,7 +12,7 @@ from bmcad.simulation.pacs import LOOPBACK, free_port
 from bmcad.tracker.tables import Delivery
 from tests.support.known import CONFIG, A, B, KnownPatient
 
-BOTH = (uid.SegmentationStorage, uid.ComprehensiveSRStorage)
+BOTH = (uid.SegmentationStorage, uid.Comprehensive3DSRStorage)
 
 
 @pytest.fixture

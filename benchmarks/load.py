@@ -1,0 +1,67 @@
+"""Many studies from many senders at once, while C-ECHO is timed and memory is watched."""
+
+import multiprocessing
+import re
+import sys
+import tempfile
+import time
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from bmcad.config import Peer
+from bmcad.network.peers import echo
+from bmcad.simulation.pacs import Pacs
+from bmcad.simulation.series import mr_series
+from tests.support.needs import program, run
+from tests.support.node import NodeProcess, destination
+from tests.support.scans import save, volume
+
+
+def memory_mb(pid: int, field: str = "VmRSS") -> int:
+    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
+
+
+def send(peer: Peer, folder: Path) -> int:
+    command = (
+        "env",
+        "TCP_NODELAY=1",
+        program("storescu", "dcmtk"),
+        "-aet",
+        "PACS",
+        "+sd",
+        peer.host,
+        peer.port,
+        folder,
+    )
+    return int(run(*command).returncode)
+
+
+def main(studies: int = 200, senders: int = 20) -> None:
+    with tempfile.TemporaryDirectory() as scratch, multiprocessing.Pool(senders) as pool, closing(Pacs()) as pacs:
+        folders = [Path(scratch, str(number)) for number in range(studies)]
+        for number, folder in enumerate(folders):
+            save(mr_series(volume(step_mm=4), PatientID=f"P{number}"), folder)
+        with closing(NodeProcess(Path(scratch), destination(pacs.port), quiet_seconds=10)) as node:
+            node.start()
+            sending = pool.starmap_async(send, [(node.peer, folder) for folder in folders], chunksize=1)
+            echoes, memory, started = [], {}, time.monotonic()
+            while len(pacs.objects) < 3 * studies and time.monotonic() - started < 20 * studies:
+                before = time.monotonic()
+                echo("PACS", node.peer)
+                echoes.append(time.monotonic() - before)
+                memory[len(pacs.objects) * 4 // (3 * studies)] = (
+                    memory_mb(node.process.pid),
+                    memory_mb(node.worker_pid()),
+                )
+                time.sleep(0.5)
+            reported = {one.StudyInstanceUID for one in pacs.objects if one.Modality == "SR"}
+            failed = sum(map(bool, sending.get()))
+            print(f"{studies} studies from {senders} senders: {failed} sends failed, {len(reported)} reported")
+            print(f"{len(echoes)} C-ECHOs: median {np.median(echoes):.3f} s, slowest {max(echoes):.3f} s")
+            print(f"Memory in MB (node, worker) at the end of each quarter: {list(memory.values())[:4]}")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
