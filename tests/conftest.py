@@ -71,5 +71,5 @@ def page():
     chromium = program("chromium", "chromium")
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium, args=flags) as browser:
         opened = browser.new_page(viewport={"width": 1366, "height": 800})
-        opened.set_default_timeout(90_000)
+        opened.set_default_timeout(60_000)
         yield opened

@@ -9,6 +9,7 @@ from pathlib import Path
 import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
+from pydicom.filereader import read_dataset
 
 from bmcad import limits
 from bmcad.dicom.header import number, text
@@ -16,6 +17,7 @@ from bmcad.errors import BmcadError, CorruptError
 from bmcad.imaging.volume import Array
 
 MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
+IMAGE_PIXEL_GROUP = 0x0028
 _JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
 
 # These warnings quote header values, which may name a patient.
@@ -26,6 +28,8 @@ warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|pynetdicom)(\.|$)"
 class Instance:
     path: Path
     header: Dataset
+    pixels_at: int
+    """Where in the file the header ends."""
 
     @property
     def is_mr(self) -> bool:
@@ -34,7 +38,7 @@ class Instance:
     def pixels(self) -> Array:
         """The stored values, as (frames, rows, columns)."""
         try:
-            dataset = pydicom.dcmread(self.path, force=True)
+            dataset = self._whole()
             syntax = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
             frames = int(number(dataset, "NumberOfFrames") or 1)
             if syntax in _JPEG_FAMILY:
@@ -49,6 +53,18 @@ class Instance:
             image = number(self.header, "InstanceNumber") or 0
             raise CorruptError(f"image {image:.0f} cannot be decoded: its pixels are cut short or corrupt") from error
 
+    def _whole(self) -> Dataset:
+        """Some vendors' headers take longer to parse than the pixels to decode, so they are not parsed again."""
+        if self.header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+            return pydicom.dcmread(self.path, force=True)
+        is_implicit, is_little_endian = self.header.original_encoding
+        with self.path.open("rb") as file:
+            file.seek(self.pixels_at)
+            dataset = read_dataset(file, bool(is_implicit), bool(is_little_endian), at_top_level=False)
+        dataset.update(self.header.group_dataset(IMAGE_PIXEL_GROUP))
+        dataset.file_meta = self.header.file_meta
+        return dataset
+
 
 def read_instance(path: Path) -> Instance | None:
     """None where the file is not a DICOM object of some study."""
@@ -61,7 +77,7 @@ def read_instance(path: Path) -> Instance | None:
             header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         except Exception:  # A malformed file may raise anything.
             return None
-    return Instance(path, header) if text(header, "StudyInstanceUID") else None
+        return Instance(path, header, file.tell()) if text(header, "StudyInstanceUID") else None
 
 
 def find_files(paths: Iterable[Path], scratch: Path) -> Iterator[Path]:

@@ -10,18 +10,21 @@ from bmcad.segmentation.model import OperatingPoint, Scan
 from bmcad.simulation.lesions import places
 from bmcad.training.cases import LESION, Case
 from bmcad.training.lesions import paint_lesion
+from bmcad.training.mimics import paint_ghosts
 from bmcad.training.scanner import Acquisition, vary_contrast
 from bmcad.training.scoring import ScanScore
 
 VARIANTS = 6
 SIMULATED_PER_SCAN = 6
+GHOSTS = 3
+POSTERIOR_FOSSA = ((0.1, 0.55, 0.3), (0.3, 0.85, 0.7))
 FALSE_POSITIVES_PER_SCAN = 0.2
 MIN_KEEP_LOGIT = 2.0
 ASSUMED_LESIONS_PER_SCAN = 2
 
 
 def variants(case: Case, seed: int) -> Iterator[tuple[Scan, Volume]]:
-    """The case as it is, then with simulated lesions as other scanners would show it, most with thick slices."""
+    """The case as it is, then with simulated lesions as other scanners would show it, three with thick slices."""
     grid = Grid.build(case.image.shape, UPRIGHT, np.zeros(3))
     for variant in range(VARIANTS):
         image, labels = case.image.astype(np.float32), case.labels.copy()
@@ -31,6 +34,8 @@ def variants(case: Case, seed: int) -> Iterator[tuple[Scan, Volume]]:
             image, acquisition = vary_contrast(rng, image), Acquisition.draw(rng, image.shape, thick=variant > 2)
             shares = sum(paint_lesion(rng, image, centre, ()) for centre in centres)
             labels[np.asarray(shares) > 0.5] = LESION
+            for _ in range(GHOSTS * acquisition.thick):
+                paint_ghosts(rng, image, rng.uniform(*POSTERIOR_FOSSA) * image.shape)
             image = acquisition.scan(rng, image)
         yield Scan(Volume(image, grid), Volume(image > 0, grid)), Volume(labels, grid)
 

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -65,29 +66,34 @@ def ohif(start_orthanc):
         server.shutdown()
 
 
-def on_screen(page, wanted):
-    """The viewport's pixels, once they show what is wanted."""
-    for _ in range(40):
-        pixels = np.asarray(
-            Image.open(io.BytesIO(page.locator("[data-cy=viewport-pane]").first.screenshot())).convert("RGB")
-        ).astype(int)
-        side = min(pixels.shape[:2])
-        top, left = ((n - side) // 2 + side // 12 for n in pixels.shape[:2])
-        found = ndimage.binary_opening(
-            wanted(pixels[top : top + side * 5 // 6, left : left + side * 5 // 6]), np.ones((2, 2))
-        )
-        if found.sum() > 300:
-            return pixels[top : top + side * 5 // 6, left : left + side * 5 // 6], found
+def overlay_on_screen(page):
+    """The viewport's pixels and those of them that are tinted, once there are some."""
+    for _ in range(60):
+        picture = Image.open(io.BytesIO(page.locator("[data-cy=viewport-pane]").first.screenshot()))
+        pixels = np.asarray(picture.convert("RGB")).astype(int)
+        tinted = ndimage.binary_opening(pixels[..., 2] - pixels[..., 0] > 50, np.ones((9, 9)))
+        if tinted.any():
+            return pixels, tinted
         page.wait_for_timeout(500)
-    raise AssertionError("nothing was drawn")
+    raise AssertionError("no overlay was drawn")
+
+
+def place_in_head(point, scalp):
+    """Where a (row, column) lies in the box around the scalp, from 0 to 1."""
+    regions = ndimage.label(scalp)[0]
+    head = np.argwhere(regions == np.bincount(regions[scalp]).argmax())
+    return (point - head.min(0)) / np.ptp(head, axis=0)
 
 
 @pytest.mark.parametrize("plane", ["axial", "sagittal"])
 def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tmp_path, plane):
     orthanc, address = ohif
-    save(mr_series(volume((LARGE,), plane=plane)), tmp_path / "in")
+    image = volume((LARGE,), plane=plane)
+    save(mr_series(image), tmp_path / "in")
     (result,) = analyze([tmp_path / "in"], tmp_path / "out", Config(), False, silent)
     orthanc.upload([*(tmp_path / "in").iterdir(), *(tmp_path / "out").rglob("*.dcm")])
+
+    page.add_init_script("localStorage.setItem('shownTours', '[\"basicViewerTour\"]')")
 
     def show(description):
         page.goto(f"{address}/viewer?StudyInstanceUIDs={result['study_uid']}")
@@ -95,17 +101,20 @@ def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tm
 
     show("bmcad lesions")
     page.locator("[data-cy=yes-hydrate-btn]").click()
-    pixels, overlay = on_screen(page, lambda rgb: rgb[..., 2] - rgb[..., 0] > 50)
+    pixels, tinted = overlay_on_screen(page)
     page.screenshot(path=tmp_path / "seg.png")
-    # The lesion is a bright ring around a dark core, and must show through the tint as one.
-    overlay = ndimage.binary_fill_holes(overlay)
-    depth = ndimage.distance_transform_edt(overlay) / ndimage.distance_transform_edt(overlay).max()
-    ring, core = pixels[..., 0][(depth > 0.15) & (depth < 0.3)], pixels[..., 0][depth > 0.6]
-    assert np.percentile(ring, 10) > np.percentile(core, 90) + 30
+    shown = int(re.search(r"I:\s*(\d+)", page.locator("[data-cy=viewport-pane]").first.inner_text())[1]) - 1
+    scalp = (pixels.min(axis=2) > 150) & (np.ptp(pixels, axis=2) < 9)
+    level, *centre = image.grid.to_index(LARGE.centre_lps_mm)
+    assert abs(shown - level) <= 6
+    expected = place_in_head(centre, image.voxels[shown] > 530)
+    assert np.abs(place_in_head(np.argwhere(tinted).mean(0), scalp) - expected).max() < 0.02
 
     show("bmcad RANO-BM")
     labels = page.locator("[data-cy=viewport-pane] svg")
     lesion = result["lesions"][0]
-    labels.get_by_text(f"{lesion['long_axis_mm']:.2f}").first.wait_for()
-    page.screenshot(path=tmp_path / "sr.png")
+    try:
+        labels.get_by_text(f"{lesion['long_axis_mm']:.2f}").first.wait_for()
+    finally:
+        page.screenshot(path=tmp_path / "sr.png")
     assert f"{lesion['short_axis_mm']:.2f}" in " ".join(labels.all_text_contents())

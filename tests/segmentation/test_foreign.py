@@ -19,7 +19,7 @@ CPU = torch.device("cpu")
 
 @pytest.fixture(scope="module")
 def brain():
-    image = scan(head(1, skull=False), [LARGE])
+    image = scan(head(1, skull=False), [LARGE]).crop(np.s_[70:140, 20:90, 10:80])
     return Scan(image, image.with_voxels(image.voxels > 0))
 
 
@@ -50,7 +50,7 @@ def result_folder(folder, network_class="PlainConvUNet"):
     )
     settings = {
         "preprocessor_name": "DefaultPreprocessor",
-        "patch_size": [96, 96, 112],
+        "patch_size": [48, 40, 40],
         "spacing": [1.0, 1.0, 1.0],
         "normalization_schemes": ["ZScoreNormalization"],
         "use_mask_for_norm": [True],
