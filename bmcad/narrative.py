@@ -31,7 +31,7 @@ def headline(findings: Findings) -> str:
         return f"{lead}: {count(findings)}{new}{equivocal}"
     words = (
         "non-CR/non-PD"
-        if response.diameter is Category.SD and not assessment.targets
+        if response.diameter is Category.SD and response.target_category is None
         else CATEGORY_NAMES[response.diameter]
     )
     unconfirmed = ", unconfirmed" if response.unconfirmed else ""

@@ -53,12 +53,12 @@ class Road:
         """Analyse one study. `final` says that no more images are coming."""
         study = Study.read(instances[0].header)
         try:
-            identities = {Identity.read(instance.header) for instance in instances}
-            if not all(one.agrees_with(other) for one in identities for other in identities):
-                raise CorruptError("its images carry more than one patient ID, issuer or birth date")
             images = [instance for instance in instances if instance.is_mr]
             if not images:
                 raise NotBrainError("it has no MR images")
+            identities = {Identity.read(image.header) for image in images}
+            if not all(one.agrees_with(other) for one in identities for other in identities):
+                raise CorruptError("its images carry more than one patient ID, issuer or birth date")
             with self.store.read() as session:
                 known = session.scalar(select(Exam.facts).filter_by(study_uid=study.uid)) or {}
                 found = self.chooser.survey(images, known.get("sequence") or prior_sequence(session, study))

@@ -33,7 +33,7 @@ def result_folder(folder, network_class="PlainConvUNet"):
         "features_per_stage": [3, 4],
         "conv_op": "torch.nn.modules.conv.Conv3d",
         "kernel_sizes": [[1, 3, 3], [3, 3, 3]],
-        "strides": [[1, 1, 1], [2, 2, 2]],
+        "strides": [[1, 1, 1], [1, 1, 1]],  # With a stride, the output depends on where each window starts.
         blocks: [1, 1],
         "n_conv_per_stage_decoder": [1],
         "conv_bias": True,
