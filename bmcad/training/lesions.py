@@ -11,7 +11,7 @@ from bmcad.training.cases import Array
 from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
 
 Box = tuple[slice, ...]
-DIAMETERS_MM = ((2.8, 5.5), (5.5, 17), (15, 30))
+DIAMETERS_MM = ((2.7, 5.5), (5.5, 17), (15, 30))
 
 
 def blob(rng: Generator, shape: Sequence[int], centre: Array, diameter: float) -> tuple[Box, Array]:
@@ -63,9 +63,9 @@ def _shrunk(rng: Generator, tumour: Array, shape: Sequence[int], centre: Array, 
 
 def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[Array]) -> Array:
     """Paint one lesion, with any oedema, into the image; return the share of each voxel that it fills."""
-    diameter = log_uniform(rng, *DIAMETERS_MM[rng.choice(3, p=[0.38, 0.5, 0.12])])
+    diameter = log_uniform(rng, *DIAMETERS_MM[rng.choice(3, p=[0.5, 0.4, 0.1])])
     box, depth = blob(rng, image.shape, centre, diameter)
-    level = 1 + log_uniform(rng, 0.38 if diameter < 6 else 0.28, 1.6)
+    level = 1 + log_uniform(rng, 0.35 if diameter < 6 else 0.28, 1.5)
     if tumours and diameter > 7 and rng.random() < 0.22:
         local = centre - [s.start for s in box]
         values, filled = _shrunk(rng, tumours[int(rng.integers(len(tumours)))], depth.shape, local, diameter)
@@ -74,14 +74,15 @@ def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[
     else:
         edge = rng.uniform(1, min(1.4 + diameter / 4, 3.2))
         values, alpha = _texture(rng, depth, diameter, level), ramp(depth, edge)
-        filled = ramp(depth + 0.2 * (edge - 1), 1)  # Readers take in part of a blurred edge.
+        alpha = blur(alpha, rng.uniform(0, 0.65))
+        filled = ramp(depth + 0.12 * (edge - 1), 1)  # Readers take in part of a blurred edge.
     region = image[box]
-    if rng.random() < min(0.2 + diameter / 25, 0.75):
+    if rng.random() < min(0.05 + diameter / 22, 0.7):
         reach = rng.uniform(2, 2 + diameter / 3) * (1 + 0.5 * smooth_noise(rng, depth.shape, 6))
         oedema = rng.uniform(0.68, 0.95)
         region -= ramp(depth + reach, 4) * np.clip(region - oedema, 0, 0.3) * (region < 1.35)
     brain = region > 0
-    noise = rng.uniform(0.01, 0.06) * smooth_noise(rng, depth.shape, 1)
+    noise = max(rng.uniform(-0.02, 0.06), 0) * smooth_noise(rng, depth.shape, 1)
     region += alpha * brain * (np.maximum(values + noise, 0.1) - region)
     share = np.zeros_like(image)
     share[box] = filled * brain

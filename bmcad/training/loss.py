@@ -8,8 +8,8 @@ from bmcad.training.patches import MAX_LESIONS
 
 TYPICAL_VOXELS = 400
 CROSS_ENTROPY_WEIGHT = 6.0
-PEAK_WEIGHT = 0.06
-PEAK_MARGIN = 4.0
+PEAK_WEIGHT = 0.08
+PEAK_MARGIN = 5.0
 
 
 def detection_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tensor) -> Tensor:
@@ -31,7 +31,7 @@ def detection_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tens
     dice = 1 - (2 * (weight * probability * truth).sum() + 1) / ((weight * (probability + truth)).sum() + 1)
     entropy = functional.binary_cross_entropy_with_logits(logits, truth, counted.float())
 
-    true_peaks = table.scatter_reduce(1, index, logits, "amax", include_self=False)[sizes > 8]
+    true_peaks = table.scatter_reduce(1, index, logits, "amax", include_self=False)[sizes > 5]
     false_peaks = logits.masked_fill(~clear, -30).amax(1)
     peaks = functional.softplus(PEAK_MARGIN - true_peaks).sum() / 2 + functional.softplus(false_peaks).sum()
     return dice + CROSS_ENTROPY_WEIGHT * entropy + PEAK_WEIGHT * peaks / len(logits)

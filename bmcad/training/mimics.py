@@ -23,7 +23,7 @@ def _tube(rng: Generator, shape: tuple[int, ...], through: Array, sigma: float, 
 def paint_vessel(rng: Generator, image: Array, through: Array) -> None:
     tube = _tube(rng, image.shape, through, rng.uniform(0.55, 1.3), rng.uniform(0.2, 1.3))
     level = rng.uniform(0.2, 0.6) if rng.random() < 0.12 else log_uniform(rng, 1.5, 3.6)
-    if rng.random() < 0.35:  # Flow lights some stretches of an artery and not others.
+    if rng.random() < 0.2:  # Flow lights some stretches of an artery and not others.
         tube *= ramp(smooth_noise(rng, image.shape, 9) + 0.4, 1.5)
     image += tube * (image > 0) * (level - image)
 

@@ -97,14 +97,14 @@ class PatchSampler:
         background = image.copy()
         shares = []
         tissue = (depth_mm > 2.5) & (np.abs(blur(image, 1.5) - 1.03) < 0.25)
-        for _ in range(rng.choice(MAX_LESIONS, p=[0.12, 0.14, 0.2, 0.2, 0.16, 0.1, 0.08])):
+        for _ in range(rng.choice(MAX_LESIONS, p=[0.1, 0.08, 0.14, 0.18, 0.2, 0.16, 0.14])):
             spot = self._spot(rng, tissue & ~occupied)
             if spot is not None:
                 shares.append(paint_lesion(rng, image, spot, self.tumours))
                 occupied |= blur(shares[-1], 3) > 0.004
-        acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < 0.42)
+        acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < 0.38)
         added = acquisition.sample(image - background)
-        if rng.random() < 0.25:
+        if rng.random() < (0.4 if acquisition.thick else 0.04):
             mimics.paint_ghosts(rng, image, rng.uniform(4, self.size - 4, 3))
         image = acquisition.scan(rng, image)
 

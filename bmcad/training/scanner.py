@@ -11,7 +11,7 @@ from bmcad.training.fields import along_axes, blur, blur_matrix, log_uniform, sl
 
 def vary_contrast(rng: Generator, image: Array) -> Array:
     """Tissue contrast falls on spin echo, and the brightness of vessels varies with sequence and dose."""
-    tissue, enhancement = log_uniform(rng, 0.5, 1.3), log_uniform(rng, 0.7, 1.8)
+    tissue, enhancement = log_uniform(rng, 0.55, 1.45), log_uniform(rng, 0.7, 1.8)
     varied = 1 + tissue * (np.minimum(image, 1.2) - 1) + enhancement * np.maximum(image - 1.2, 0)
     return np.maximum(varied, 0.03) * (image > 0)
 
