@@ -49,6 +49,13 @@ def train(
             device=pick_device(),
             progress=progress,
         )
+    if chosen.card.architecture == "brain-mask":
+        table(
+            ["Test case", "Dice"],
+            [(name, f"{dice:.3f}") for name, dice in (figures or {}).get("brain_dice", {}).items()],
+        )
+        print(f"To use it, move {out} into a cascade's folder, under the name brain-mask")
+        return
     if figures:
         _show(figures)
     print(f"Use it with --model {out}")

@@ -6,9 +6,11 @@ import torch
 
 from bmcad.errors import BmcadError
 from bmcad.segmentation.aurora import AuroraModel
+from bmcad.segmentation.cascade import CascadeModel
 from bmcad.segmentation.model import Segmenter
-from bmcad.segmentation.native import CARD, NativeModel
+from bmcad.segmentation.native import NativeModel
 from bmcad.segmentation.nnunet import PLANS, NnUNetModel
+from bmcad.segmentation.stored import CARD, read_card
 
 SHIPPED = Path(__file__).parent / "weights"
 
@@ -16,6 +18,8 @@ SHIPPED = Path(__file__).parent / "weights"
 def model_folder(name: str) -> Path:
     shipped = {card.parent.name: card.parent for card in SHIPPED.glob(f"*/{CARD}")}
     path = shipped.get(name, Path(name))
+    if name == "cascade" and not path.exists():
+        raise BmcadError("the cascade is not shipped; make it with: bmcad train DATA --recipe cascade --out cascade")
     if not path.exists():
         raise BmcadError(f"there is no model {name!r}; give a path, or one of: {', '.join(sorted(shipped))}")
     return path
@@ -25,4 +29,7 @@ def load_model(name: str, device: torch.device) -> Segmenter:
     path = model_folder(name)
     if path.is_file():
         return AuroraModel(path, device)
-    return NnUNetModel(path, device) if (path / PLANS).exists() else NativeModel(path, device)
+    if (path / PLANS).exists():
+        return NnUNetModel(path, device)
+    card = read_card(path)
+    return (CascadeModel if card.architecture == "cascade" else NativeModel)(path, card, device)

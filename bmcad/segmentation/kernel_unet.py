@@ -43,7 +43,8 @@ class KernelUNet(nn.Module):
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.constant_(self.head.bias, -1.0)  # type: ignore[arg-type]
 
-    def forward(self, image: Tensor, position: Tensor) -> Tensor:
+    def forward(self, image: Tensor, position: Tensor | None = None) -> Tensor:
+        """These networks are not told where in the brain they look."""
         levels: list[list[Tensor]] = [[] for _ in range(len(self.ups) + 1)]
         for arm in self.arms:
             features = image - 1

@@ -1,15 +1,10 @@
-"""Models that bmcad trained: a folder with `weights.safetensors` and `model.json`."""
+"""Runs the default detector, or one of Cao's networks, over a whole brain."""
 
-import hashlib
 from pathlib import Path
-from typing import Any, Literal
 
 import cc3d
 import numpy as np
 import torch
-from pydantic import BaseModel, ConfigDict, ValidationError
-from safetensors import SafetensorError
-from safetensors.torch import load, save_file
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
@@ -18,50 +13,25 @@ from bmcad.imaging.volume import Array, Volume, bounding_box
 from bmcad.segmentation.candidates import OUTSIDE
 from bmcad.segmentation.device import uses_bf16
 from bmcad.segmentation.kernel_unet import KernelUNet
-from bmcad.segmentation.model import OperatingPoint, Scan
+from bmcad.segmentation.model import Scan
 from bmcad.segmentation.network import Detector, position_channels
+from bmcad.segmentation.stored import Card, model_name, read_model
 
-CARD, WEIGHTS = "model.json", "weights.safetensors"
 ARCHITECTURES: dict[str, type[nn.Module]] = {"detector": Detector, "kernel-unet": KernelUNet}
 CONTEXT_VOXELS = 20
 
 
-class Card(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    name: str
-    architecture: Literal["detector", "kernel-unet"]
-    arguments: dict[str, Any] = {}
-    preprocessing: Literal["brain-masked, 1 mm, divided by the median, clipped to 0-4"] = (
-        "brain-masked, 1 mm, divided by the median, clipped to 0-4"
-    )
-    point: OperatingPoint = OperatingPoint()
-    training: dict[str, Any] = {}
-
-    def build(self) -> nn.Module:
-        return ARCHITECTURES[self.architecture](**self.arguments)
-
-
-def save_model(folder: Path, card: Card, network: nn.Module) -> None:
-    save_file({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}, folder / WEIGHTS)
-    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n")
-
-
-def read_model(folder: Path) -> tuple[Card, nn.Module]:
+def build_network(card: Card) -> nn.Module:
     try:
-        card = Card.model_validate_json((folder / CARD).read_bytes())
-        network = card.build()
-        network.load_state_dict(load((folder / WEIGHTS).read_bytes()))
-    except (OSError, ValidationError, SafetensorError, RuntimeError, TypeError) as error:
-        raise BmcadError(f"the model in {folder} cannot be loaded: {error}") from error
-    return card, network
+        return ARCHITECTURES[card.architecture](**card.arguments)
+    except (KeyError, TypeError, ValueError) as error:
+        raise BmcadError(f"the model {card.name!r} does not describe a network that finds lesions") from error
 
 
 class NativeModel:
-    def __init__(self, folder: Path, device: torch.device) -> None:
-        card, network = read_model(folder)
-        self.name = f"{card.name} {hashlib.sha256((folder / WEIGHTS).read_bytes()).hexdigest()[:8]}"
-        self.point, self.device = card.point, device
+    def __init__(self, folder: Path, card: Card, device: torch.device) -> None:
+        network = read_model(folder, build_network(card))
+        self.name, self.point, self.device = model_name(folder, card), card.point, device
         self.dtype = torch.bfloat16 if uses_bf16(device) else torch.float32
         self.network = _fused(network.eval()).to(device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
@@ -71,9 +41,8 @@ class NativeModel:
         extent = bounding_box(image > 0)
         logits = self._run(image, extent, tuple(slice(0, n) for n in image.shape), mirrored=False)
         logits[image == 0] = OUTSIDE
-        regions = cc3d.statistics(cc3d.connected_components(logits > self.point.second_look_logit))["bounding_boxes"][
-            1:
-        ]
+        seen = cc3d.connected_components(logits > self.point.second_look_logit)
+        regions = cc3d.statistics(seen)["bounding_boxes"][1:]
         boxes = [_padded(box, CONTEXT_VOXELS) for box in regions]
         if sum(np.prod([part.stop - part.start for part in box]) for box in boxes) > image.size:
             logits = (logits + self._run(image, extent, tuple(slice(0, n) for n in image.shape), mirrored=True)) / 2

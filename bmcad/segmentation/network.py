@@ -7,6 +7,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 LOGIT_GAIN = 4.0
+CEILING = 4.0
+"""The brightest input, in multiples of the brain's median."""
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:

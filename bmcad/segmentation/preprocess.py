@@ -4,9 +4,9 @@ import numpy as np
 
 from bmcad.errors import UnsuitableError
 from bmcad.imaging.volume import Grid, Volume, bounding_box
+from bmcad.segmentation.network import CEILING
 
 SPACING_MM = 1.0
-CEILING = 4.0
 FLOOR = 1e-3
 
 

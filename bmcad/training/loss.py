@@ -12,6 +12,17 @@ PEAK_WEIGHT = 0.08
 PEAK_MARGIN = 5.0
 
 
+def soft_dice(logits: Tensor, truth: Tensor, weight: Tensor | float = 1) -> Tensor:
+    """One minus the Dice of the whole batch."""
+    probability = logits.sigmoid()
+    return 1 - (2 * (weight * probability * truth).sum() + 1) / ((weight * (probability + truth)).sum() + 1)
+
+
+def dice_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tensor) -> Tensor:
+    """Dice alone, as the cascade's finder was trained."""
+    return soft_dice(logits, (lesions > 0).float(), counted)
+
+
 def detection_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tensor) -> Tensor:
     """Dice over the batch that favours small lesions, cross-entropy, and a term on peaks.
 
@@ -24,14 +35,12 @@ def detection_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tens
     weights = (TYPICAL_VOXELS / sizes.clamp(min=1)).pow(0.6).clamp(0.15, 5)
     weights[:, 0] = 1
     weight = weights.gather(1, index) * counted
-    probability = logits.sigmoid()
     # A lesion's weight also covers its surroundings; else overshooting its edge would cost too little.
     nearby = (weights * sizes).sum(1, keepdim=True) / sizes.sum(1, keepdim=True).clamp(min=1)
     weight = torch.where(clear | (lesions > 0), weight, nearby * counted)
-    dice = 1 - (2 * (weight * probability * truth).sum() + 1) / ((weight * (probability + truth)).sum() + 1)
     entropy = functional.binary_cross_entropy_with_logits(logits, truth, counted.float())
 
     true_peaks = table.scatter_reduce(1, index, logits, "amax", include_self=False)[sizes > 5]
     false_peaks = logits.masked_fill(~clear, -30).amax(1)
     peaks = functional.softplus(PEAK_MARGIN - true_peaks).sum() / 2 + functional.softplus(false_peaks).sum()
-    return dice + CROSS_ENTROPY_WEIGHT * entropy + PEAK_WEIGHT * peaks / len(logits)
+    return soft_dice(logits, truth, weight) + CROSS_ENTROPY_WEIGHT * entropy + PEAK_WEIGHT * peaks / len(logits)

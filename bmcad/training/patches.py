@@ -2,14 +2,14 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from torch.nn import functional
 
-from bmcad.segmentation.network import position_channels
+from bmcad.segmentation.network import CEILING, position_channels
 from bmcad.training import mimics
 from bmcad.training.cases import LESION, UNSURE, Array, Case
 from bmcad.training.fields import blur, rotation
@@ -37,6 +37,9 @@ class Patch:
     case: int
     source: Array
     """The index in the case that each voxel came from."""
+
+    def divided(self, level: float) -> "Patch":
+        return replace(self, image=np.minimum(self.image / np.float32(level), CEILING))
 
 
 class _Prepared:

@@ -4,26 +4,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from bmcad.errors import BmcadError
-from bmcad.segmentation.native import Card
+from bmcad.segmentation.stored import Card
 
 CUBE, THROUGH_SLICES = (3, 3, 3), (3, 1, 1)
+PRETRAINED_RATE = 0.3
+GREY_MATTER = "brain-masked, 1 mm, divided by the grey matter's level, clipped to 0-4"
+SLICES = "axial slices at 2 mm, divided by the 99.5th percentile, clipped to 0-1"
 
 
 @dataclass(frozen=True)
 class Recipe:
     card: Card
     steps: int
-    patch: int
+    patch: int = 32
     starts_from: str | None = None
     rate: float = 1.0
 
 
 def _cao(name: str, *arms: Any) -> Recipe:
-    return Recipe(Card(name=name, architecture="kernel-unet", arguments={"arms": arms}), steps=1000, patch=32)
+    return Recipe(Card(name=name, architecture="kernel-unet", arguments={"arms": arms}), steps=1000)
 
 
 RECIPES = {
-    "default": Recipe(Card(name="default", architecture="detector"), steps=16_000, patch=48),
+    "default": Recipe(Card(name="default", architecture="detector"), steps=12_000, patch=48),
     "fine-tune": Recipe(Card(name="fine-tuned", architecture="detector"), 3000, 48, starts_from="default", rate=0.3),
     "asym-unet": _cao("asym-unet", (CUBE, 1), (THROUGH_SLICES, 15)),
     "sym-unet": _cao("sym-unet", (CUBE, 8), (THROUGH_SLICES, 8)),
@@ -31,6 +34,10 @@ RECIPES = {
     "unet-1x1x3": _cao("unet-1x1x3", (THROUGH_SLICES, 16)),
     "unet-2x2x2": _cao("unet-2x2x2", ((2, 2, 2), 16)),
     "unet-3x3x1": _cao("unet-3x3x1", ((1, 3, 3), 16)),
+    "cascade": Recipe(Card(name="cascade", architecture="cascade", preprocessing=GREY_MATTER), steps=1000),
+    "brain-mask": Recipe(
+        Card(name="brain-mask", architecture="brain-mask", preprocessing=SLICES), 200, rate=PRETRAINED_RATE
+    ),
 }
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from bmcad.segmentation.network import CEILING
 from bmcad.training.cases import Array
 from bmcad.training.fields import along_axes, blur, blur_matrix, log_uniform, slice_matrix, smooth_noise
 
@@ -42,4 +43,4 @@ class Acquisition:
         weight = self.sample(inside)
         scanned = self.sample(image + noise * inside) / np.maximum(weight, 1e-3)
         scanned *= rng.uniform(0.9, 1.1) * np.exp(rng.uniform(0, 0.09) * smooth_noise(rng, image.shape, 45))
-        return np.clip(scanned, 1e-3, 4) * (weight > 0.5)
+        return np.clip(scanned, 1e-3, CEILING) * (weight > 0.5)

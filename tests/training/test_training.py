@@ -14,6 +14,7 @@ from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.progress import silent
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.model import OperatingPoint, Scan
+from bmcad.segmentation.native import ARCHITECTURES, build_network
 from bmcad.simulation.head import scan
 from bmcad.training import calibration, loop
 from bmcad.training.datasets import find_scans, split_by_patient
@@ -116,9 +117,9 @@ def test_the_measures_on_a_worked_example(tmp_path):
     assert (tmp_path / "froc.png").stat().st_size > 0
 
 
-@pytest.mark.parametrize("name", RECIPES)
-def test_every_recipe_gives_a_logit_a_voxel(name):
-    logits = RECIPES[name].card.build()(torch.rand(2, 1, 16, 16, 24), torch.rand(2, 3, 4, 4, 6))
+@pytest.mark.parametrize("name", [name for name, one in RECIPES.items() if one.card.architecture in ARCHITECTURES])
+def test_every_3d_recipe_gives_a_logit_a_voxel(name):
+    logits = build_network(RECIPES[name].card)(torch.rand(2, 1, 16, 16, 24), torch.rand(2, 3, 4, 4, 6))
     assert logits.shape == (2, 1, 16, 16, 24)
 
 
