@@ -117,7 +117,7 @@ def _propose(
     exam = session.get_one(Exam, exam.id)
     source, midline = from_json(Source, exam.source), from_json(ExamFacts, exam.facts).midline
     named = select(Detection.id, Detection.lesion_number).where(Detection.id.in_(replaced), Detection.lesion_number > 0)
-    numbers = dict(session.execute(named).tuples().all())
+    numbers = dict(session.execute(named).all())
     old, rows = load_fields(session, numbers), []
     for field in fields:
         number = next((numbers[key] for key, other in old.items() if _overlap(field, other)), None)

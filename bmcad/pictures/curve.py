@@ -3,7 +3,7 @@
 from PIL import Image, ImageDraw
 
 from bmcad.findings import Findings
-from bmcad.pictures.canvas import CATEGORY_COLOURS, MUTED, PANEL, RULE, TEXT, write
+from bmcad.pictures.canvas import CATEGORY_COLOURS, MUTED, PANEL, RULE, TEXT, font, write
 from bmcad.response.criteria import DIAMETER
 
 SMOOTHING = 2
@@ -53,6 +53,8 @@ def draw_curve(findings: Findings, width: int, height: int) -> Image.Image:
     for (date, value), (x, y) in reversed(list(zip(points, places, strict=True))):
         if labelled - x > 92 and (x == places[0][0] or x - places[0][0] > 92):
             write(image, x, bottom + 8, str(date), 15, MUTED, "ma")
-            write(image, x, y - 9, f"{value:.1f}", 16, TEXT, "mb")
+            ImageDraw.Draw(image).text(
+                (x, y - 10), f"{value:.1f}", TEXT, font(16), "mb", stroke_width=3, stroke_fill=PANEL
+            )
             labelled = x
     return image

@@ -1,4 +1,4 @@
-"""The cascade's 2D U-Net, whose encoder is DenseNet201 (Huang 2017)."""
+"""The cascade's 2D U-Net, whose encoder is DenseNet201."""
 
 import re
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cc3d
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
@@ -13,6 +14,7 @@ from bmcad.simulation.lesions import Lesion
 
 SHAPE = (168, 208, 176)
 TISSUE = 400.0
+SHORTEST_VESSEL_VOXELS = 90
 PLANES = {
     "axial": UPRIGHT,
     "sagittal": np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
@@ -60,10 +62,12 @@ def generate_head(seed: int, contrast: bool = True, skull: bool = True) -> Volum
     )
     voxels += step(ventricles) * (0.38 - voxels)
     vessels = step(0.62 - np.hypot(np.minimum(2.7 * np.abs(folds), side), 2.6 * crossing), 1) * step(1.2 - sulci)
+    vessels *= step(brain - 5 + np.minimum(side, 8) / 2, 2)
+    vessels *= cc3d.dust(
+        vessels > 0.1, SHORTEST_VESSEL_VOXELS
+    )  # A stub of vessel would be a small lesion in all but name.
     sinus = step(2.8 - np.hypot(side, brain - 1)) * step(z + 22, 6) * step(y + 60, 20)
-    voxels += np.maximum(vessels * 0.8 * step(brain - 5 + np.minimum(side, 8) / 2, 2), sinus) * (
-        (2.4 if contrast else 0.6) - voxels
-    )
+    voxels += np.maximum(0.8 * vessels, sinus) * ((2.4 if contrast else 0.6) - voxels)
     if skull:
         vault = np.maximum(brain, depth((0, 4, -6), (64, 80, 60)))
         outer = 0.14 + 1.5 * step(-vault - 7.5) + 0.4 * step(1 - np.abs(vault + 4)) + 0.3 * step(brain + 1)

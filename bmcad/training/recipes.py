@@ -22,7 +22,7 @@ class Recipe:
 
 
 def _cao(name: str, *arms: Any) -> Recipe:
-    return Recipe(Card(name=name, architecture="kernel-unet", arguments={"arms": arms}), steps=1000)
+    return Recipe(Card(name=name, architecture="kernel-unet", arguments={"arms": arms}), steps=4000)
 
 
 RECIPES = {
@@ -34,7 +34,7 @@ RECIPES = {
     "unet-1x1x3": _cao("unet-1x1x3", (THROUGH_SLICES, 16)),
     "unet-2x2x2": _cao("unet-2x2x2", ((2, 2, 2), 16)),
     "unet-3x3x1": _cao("unet-3x3x1", ((1, 3, 3), 16)),
-    "cascade": Recipe(Card(name="cascade", architecture="cascade", preprocessing=GREY_MATTER), steps=1000),
+    "cascade": Recipe(Card(name="cascade", architecture="cascade", preprocessing=GREY_MATTER), steps=4000),
     "brain-mask": Recipe(
         Card(name="brain-mask", architecture="brain-mask", preprocessing=SLICES), 200, rate=PRETRAINED_RATE
     ),

@@ -21,6 +21,7 @@ def test_a_reader_rejects_a_new_lesion_and_the_amended_report_reaches_the_pacs(p
     page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
 
     page.goto(address)
+    expect(page.get_by_label("Name")).to_be_focused()
     page.keyboard.type(f"reader\t{password}\n")
     page.get_by_role("link", name="Generated Patient").first.click()
     expect(page.locator("#headline")).to_contain_text("PD")
