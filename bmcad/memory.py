@@ -1,9 +1,17 @@
-"""Allocator settings for processes that work on whole volumes."""
+"""How bmcad's processes allocate and collect memory."""
 
+import atexit
 import ctypes
+import gc
 import platform
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
+
+
+def collect_less_often() -> None:
+    """Imports and DICOM headers make many small objects and few cycles, so most collections find nothing."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def reuse_freed_memory() -> None:

@@ -7,6 +7,7 @@ import typer
 from bmcad import __version__
 from bmcad.cli import decide, images, learning, node, records, users
 from bmcad.errors import BmcadError
+from bmcad.memory import collect_less_often
 
 app = typer.Typer(
     help="Segment brain metastases on MRI and report their RANO-BM response. Research software, not a medical device.",
@@ -29,6 +30,7 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
 
 
 def main() -> None:
+    collect_less_often()
     try:
         app()
     except BmcadError as error:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bmcad.memory import reuse_freed_memory
 from bmcad.progress import Progress
 
 if TYPE_CHECKING:
@@ -85,8 +86,6 @@ def showing_progress() -> Iterator[Progress]:
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, TaskID
     from rich.progress import Progress as Bars
-
-    from bmcad.memory import reuse_freed_memory
 
     reuse_freed_memory()
     tasks: dict[str, TaskID] = {}

@@ -59,18 +59,15 @@ class Issue:
     def stand_in(self) -> Dataset:
         """A source for highdicom to copy from. It refuses names and IDs that archives hold, so those go in after."""
         dataset = study_dataset(self.study)
-        dataset.PatientName = dataset.ReferringPhysicianName = dataset.PatientID = dataset.StudyID = (
-            dataset.AccessionNumber
-        ) = ""
+        for keyword in ("PatientName", "ReferringPhysicianName", "PatientID", "StudyID", "AccessionNumber"):
+            setattr(dataset, keyword, "")
         return dataset
 
-    def reference(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str) -> Dataset:
-        dataset = self.stand_in()
-        dataset.SeriesInstanceUID, dataset.SOPClassUID, dataset.SOPInstanceUID = (
-            series_uid,
-            sop_class_uid,
-            sop_instance_uid,
-        )
+    def reference(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str, whole: bool = False) -> Dataset:
+        """An instance of this study. The one that highdicom copies the patient from must be `whole`."""
+        dataset = self.stand_in() if whole else Dataset()
+        dataset.StudyInstanceUID, dataset.SeriesInstanceUID = self.study.uid, series_uid
+        dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class_uid, sop_instance_uid
         return dataset
 
 

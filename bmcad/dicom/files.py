@@ -10,6 +10,7 @@ import pydicom
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
 from pydicom.filereader import read_dataset
+from pydicom.pixels import pixel_array
 
 from bmcad import limits
 from bmcad.dicom.header import number, text
@@ -46,7 +47,7 @@ class Instance:
                 for frame in generate_frames(dataset.PixelData, number_of_frames=frames):
                     if b"\xff\xd9" not in frame[-16:]:
                         raise EOFError
-            return dataset.pixel_array.reshape(frames, dataset.Rows, dataset.Columns)
+            return pixel_array(dataset).reshape(frames, dataset.Rows, dataset.Columns)
         except (MemoryError, FileNotFoundError, PermissionError):
             raise
         except Exception as error:  # Each decoder has its own errors, and their text may quote the header.

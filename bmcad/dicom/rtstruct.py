@@ -28,7 +28,7 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         RTReferencedSeriesSequence=[series],
     )
     dataset = issue.reference(
-        arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"]
+        arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"], whole=True
     )
     dataset.update(
         dataset_of(

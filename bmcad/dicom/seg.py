@@ -63,7 +63,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
 def _tidy_slice(issue: Issue, source: Source, index: int) -> Dataset:
     """highdicom refuses much that scanners write, so it gets regular single-frame slices, named by their index."""
     grid = source.grid
-    dataset = issue.reference(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}")
+    dataset = issue.reference(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}", whole=True)
     dataset.Modality, dataset.FrameOfReferenceUID = "MR", source.frame_of_reference_uid
     dataset.Rows, dataset.Columns = grid.shape[1:]
     dataset.PixelSpacing, dataset.SliceThickness = decimals(grid.spacing_mm[1:]), decimals(grid.spacing_mm[:1])[0]

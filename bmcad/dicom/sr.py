@@ -30,7 +30,8 @@ def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | No
         assert seg is not None
         groups += _groups(source, findings, lesion, seg, segment)
     evidence = [
-        issue.reference(source.series_uid, one.sop_class_uid, one.sop_instance_uid) for one in instances(source)
+        issue.reference(source.series_uid, one.sop_class_uid, one.sop_instance_uid, whole=index == 0)
+        for index, one in enumerate(instances(source))
     ]
     evidence += [issue.reference(seg.SeriesInstanceUID, seg.SOPClassUID, seg.SOPInstanceUID)] if seg else []
     return issue.finish(_document(issue, lines, _coded_response(findings), groups, evidence), "RANO-BM")
@@ -41,7 +42,7 @@ def build_not_analysed_sr(issue: Issue, reason: str) -> Dataset:
         (codes.CONCLUSION, "Not analysed. This says nothing about whether there are lesions."),
         (codes.REASON, reason),
     ]
-    stand_in = issue.reference("2.25.1", uid.MRImageStorage, "2.25.1")
+    stand_in = issue.reference("2.25.1", uid.MRImageStorage, "2.25.1", whole=True)
     document = _document(issue, lines, [], [], [stand_in])
     document.pop("PertinentOtherEvidenceSequence", None)
     return issue.finish(document, "not analysed")
@@ -54,7 +55,7 @@ def _document(
     groups: Sequence[Any],
     evidence: list[Dataset],
 ) -> Dataset:
-    replaced = [issue.reference(**issue.replaces)] if issue.replaces else None
+    replaced = [issue.reference(**issue.replaces, whole=False)] if issue.replaces else None
     amended = (
         [(codes.COMMENT, f"Amended: this replaces the report {issue.replaces['sop_instance_uid']}.")]
         if issue.replaces

@@ -9,6 +9,7 @@ from bmcad.course.sites import Site, match
 from bmcad.dicom.header import Identity, Study
 from bmcad.findings import Spot
 from bmcad.pipeline.analysis import Analysis
+from bmcad.tracker import outbox
 from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
 from bmcad.tracker.tables import Detection, Exam, ExamStatus, Pair, Patient
 
@@ -53,6 +54,7 @@ def file_exam(session: Session, study: Study) -> Exam:
         exam.patient.changed()
         _forget_pairs(session, exam)
         session.execute(update(Detection).filter_by(exam_id=exam.id).values(lesion_number=None))
+        outbox.withdraw(session, exam.id)
     exam.patient, exam.date, exam.time, exam.accession = patient, study.date, study.study_time, study.accession
     exam.study, exam.updated_at = to_json(study), time.time()
     session.add(exam)

@@ -14,7 +14,7 @@ from sqlalchemy.exc import OperationalError
 
 from bmcad.config import Config
 from bmcad.errors import BmcadError
-from bmcad.memory import reuse_freed_memory
+from bmcad.memory import collect_less_often, reuse_freed_memory
 from bmcad.service.logs import describe, start_logging
 
 START_SECONDS = 300
@@ -79,6 +79,7 @@ def _serve(pipe: Connection, config: Config, assume_t1c: bool, log_level: int) -
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("800")
     reuse_freed_memory()
+    collect_less_often()
     from bmcad.service.tasks import Tasks  # Only this process may import torch.
 
     try:

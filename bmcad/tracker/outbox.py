@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, joinedload
 
 from bmcad.config import Destination
@@ -19,6 +19,12 @@ def post(session: Session, report: Report, destinations: Sequence[Destination], 
         for kind in report.objects:
             if kind in destination.objects:
                 session.add(Delivery(report=report, destination=destination.name, kind=kind, state=state))
+
+
+def withdraw(session: Session, exam_id: int) -> None:
+    """Drop what has not gone out yet, because it names the wrong patient."""
+    reports = select(Report.id).filter_by(exam_id=exam_id)
+    session.execute(delete(Delivery).where(Delivery.report_id.in_(reports), Delivery.state != DeliveryState.SENT))
 
 
 def due(session: Session, destination: str) -> list[Delivery]:

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from bmcad.imaging.registration import Registration
 from bmcad.pipeline import reports
 from bmcad.response.model import Presence
+from bmcad.tracker import outbox
 from tests.support.known import A, B, C, KnownPatient
 
 
@@ -161,3 +162,13 @@ def test_arrival_order_never_changes_the_final_categories(store, monkeypatch, co
         }
 
     assert final(order) == final(range(4))
+
+
+def test_unsent_results_under_a_wrong_patient_id_never_go_out(store):
+    patient = KnownPatient(store, StudyInstanceUID="2.25.7")
+    for patient_id in ("WRONG", "RIGHT"):
+        patient.add(0, (A, 20), PatientID=patient_id)
+        patient.report()
+    with store.read() as session:
+        files = [f"{one.report.folder}/{one.kind}.dcm" for one in outbox.due(session, "pacs")]
+    assert [pydicom.dcmread(store.study_folder("2.25.7") / name).PatientID for name in files] == ["RIGHT", "RIGHT"]

@@ -1,0 +1,68 @@
+"""Each command from start to exit, on a small and a large input. Generated heads have simulated lesions."""
+
+import itertools
+import os
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.scale import median_seconds
+from bmcad.imaging.nifti import write_nifti
+from bmcad.simulation.head import scan
+from bmcad.simulation.lesions import Lesion
+from bmcad.simulation.series import mr_series
+from bmcad.tracker.store import Store
+from tests.support.known import A, B, KnownPatient
+from tests.support.needs import run
+from tests.support.node import BMCAD, NodeProcess
+from tests.support.scans import head, save, volume
+
+SITES = list(itertools.product((-40, -20, 0, 20, 40), (-44, -22, 0, 22, 44), (8, 30)))
+
+
+def timed(label: str, *arguments: object) -> None:
+    def command() -> None:
+        done = run(*BMCAD, *arguments)
+        assert done.returncode == 0, done
+
+    print(f"{label}: {median_seconds(command, 1):.1f} s", flush=True)
+
+
+def images(folder: Path) -> None:
+    for count in (1, 50):
+        image = scan(head(7), [Lesion(site, 8, 2, seed) for seed, site in enumerate(SITES[:count])])
+        write_nifti(image, folder / "t1c.nii.gz")
+        timed(f"segment, {count} lesions", "segment", folder / "t1c.nii.gz", "--out", folder / "mask.nii.gz")
+        for date in ("20260105", "20260406"):
+            save(mr_series(image, StudyDate=date), folder / f"lesions{count}")
+        timed(f"analyze, 2 exams with {count} lesions", "analyze", folder / f"lesions{count}", "--out", folder / "out")
+    for patients, exams in ((1, 1), (1, 2), (1, 20), (100, 1)):
+        source = folder / f"{patients}x{exams}"
+        for patient, exam in np.ndindex(patients, exams):
+            save(mr_series(volume(step_mm=4), PatientID=f"P{patient}", StudyDate=f"{2000 + exam}0105"), source)
+        timed(f"analyze, {patients} patients with {exams} exams at 4 mm", "analyze", source, "--out", folder / "out")
+
+
+def export(folder: Path, patients: int) -> None:
+    with closing(Store(folder / "data", create=True)) as store:
+        for number in range(patients):
+            patient = KnownPatient(store, PatientID=f"P{number}")
+            patient.add(0, (A, 20), (B, 9))
+        patient.report()
+    timed(f"export, {patients} patients", "export", "--config", NodeProcess(folder).config, "--out", folder / "all.csv")
+
+
+def scoring() -> None:
+    data = Path(os.environ["BMCAD_TEST_DATA"])
+    for name, scans in (("metastasis", 3), ("glioma", 36)):
+        timed(f"evaluate, {scans} scans", "evaluate", data / name)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        images(Path(scratch))
+        for count in (1, 100):
+            export(Path(scratch, f"export{count}"), count)
+        scoring()
