@@ -9,7 +9,7 @@ import torch
 
 from bmcad.errors import NotBrainError
 from bmcad.imaging.volume import Array, Grid, Volume, bounding_box
-from bmcad.segmentation.device import uses_bf16
+from bmcad.segmentation.device import precision
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.preprocess import SPACING_MM
 
@@ -23,7 +23,7 @@ BRAIN_ML = (500, 2400)
 class BrainMasker:
     def __init__(self, device: torch.device) -> None:
         self.device = device
-        self.dtype = torch.bfloat16 if uses_bf16(device) else torch.float32
+        self.dtype = precision(device)
         self.finder, self.outliner = self._load("bbox_model"), self._load("model")
 
     def _load(self, name: str) -> torch.nn.Module:

@@ -11,10 +11,11 @@ from torch import nn
 from bmcad.imaging.volume import Array, Box, Grid, Volume, bounding_box, grown
 from bmcad.segmentation.candidates import MIN_VOLUME_MM3, OUTSIDE
 from bmcad.segmentation.dense_unet import DenseUNet
-from bmcad.segmentation.device import autocast
+from bmcad.segmentation.device import precision
 from bmcad.segmentation.foreign import within_brain
 from bmcad.segmentation.kernel_unet import KernelUNet
 from bmcad.segmentation.model import Scan
+from bmcad.segmentation.native import for_inference
 from bmcad.segmentation.network import CEILING
 from bmcad.segmentation.preprocess import SPACING_MM
 from bmcad.segmentation.stored import Card, model_name, read_model
@@ -63,7 +64,7 @@ class CascadeModel:
     def __init__(self, folder: Path, card: Card, device: torch.device) -> None:
         self.network = read_model(folder, Cascade()).to(device).eval()
         self.name, self.point, self.device = model_name(folder, card), card.point, device
-        self.network.finder.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.finder = for_inference(self.network.finder, device)
         own = folder / BRAIN_MASK
         self.masker = read_model(own, DenseUNet()).to(device).eval() if own.exists() else None
 
@@ -86,9 +87,8 @@ class CascadeModel:
         scale = max(tight.shape) / CUBE_SIDE
         origin = tight.to_lps((np.array(tight.shape) - 1 - scale * (CUBE_SIDE - 1)) / 2)
         cube = brain.resample(Grid.build([CUBE_SIDE] * 3, tight.affine[:3, :3] * scale, origin))
-        image = torch.from_numpy(cube.voxels)[None, None].to(self.device, memory_format=torch.channels_last_3d)
-        with autocast(self.device):
-            logits = self.network.finder(image)[0, 0].cpu().numpy()
+        image = torch.from_numpy(cube.voxels)[None, None].to(self.device, precision(self.device))
+        logits = self.finder(image.to(memory_format=torch.channels_last_3d))[0, 0].cpu().numpy()
         found = cube.with_voxels(logits).resample(brain.grid, outside=OUTSIDE).voxels
         return np.where(brain.voxels > 0, found, np.float32(OUTSIDE))
 

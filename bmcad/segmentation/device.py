@@ -22,5 +22,9 @@ def uses_bf16(device: torch.device) -> bool:
     return bool(torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported())
 
 
+def precision(device: torch.device) -> torch.dtype:
+    return torch.bfloat16 if uses_bf16(device) else torch.float32
+
+
 def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device))

@@ -11,7 +11,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Array, Volume, bounding_box
 from bmcad.segmentation.candidates import OUTSIDE
-from bmcad.segmentation.device import uses_bf16
+from bmcad.segmentation.device import precision
 from bmcad.segmentation.kernel_unet import KernelUNet
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.network import Detector, position_channels
@@ -32,8 +32,7 @@ class NativeModel:
     def __init__(self, folder: Path, card: Card, device: torch.device) -> None:
         network = read_model(folder, build_network(card))
         self.name, self.point, self.device = model_name(folder, card), card.point, device
-        self.dtype = torch.bfloat16 if uses_bf16(device) else torch.float32
-        self.network = _fused(network.eval()).to(device, self.dtype, memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.network, self.dtype = for_inference(network, device), precision(device)
 
     def logits(self, scan: Scan) -> Volume:
         """One pass over the brain; then a mirrored pass, averaged in, wherever the first saw anything."""
@@ -74,14 +73,15 @@ class NativeModel:
         return turned(self.network(*inputs))[0, 0, : sides[0], : sides[1], : sides[2]].cpu().numpy()
 
 
-def _fused(network: nn.Module) -> nn.Module:
-    for block in network.modules():
+def for_inference(network: nn.Module, device: torch.device) -> nn.Module:
+    """Batch norm folded into the convolutions, channels last, in the device's fastest precision."""
+    for block in network.eval().modules():
         if isinstance(block, nn.Sequential):
             for index in range(len(block) - 1):
                 conv, norm = block[index], block[index + 1]
                 if isinstance(conv, nn.Conv3d) and isinstance(norm, nn.BatchNorm3d):
                     block[index], block[index + 1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
-    return network
+    return network.to(device, precision(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
 def _padded(box: tuple[slice, ...], margin: int) -> tuple[slice, ...]:

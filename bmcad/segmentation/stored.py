@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError
-from safetensors.torch import load, save_file
+from safetensors.torch import load, save
 from torch import nn
 
 from bmcad.errors import BmcadError
@@ -29,7 +29,7 @@ class Card(BaseModel):
 
 
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:
-    save_file({name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}, folder / WEIGHTS)
+    (folder / WEIGHTS).write_bytes(save({name: one.cpu().contiguous() for name, one in network.state_dict().items()}))
     (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n")
 
 

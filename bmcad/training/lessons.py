@@ -1,7 +1,7 @@
 """What a network is shown at each step, and how its answer is marked."""
 
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch import Tensor, nn
 
 from bmcad.segmentation.device import autocast
+from bmcad.training.loss import detection_loss
 from bmcad.training.patches import Patch, PatchSampler, Site
 
 PATCHES_A_STEP = 6
@@ -33,8 +34,8 @@ class Detection:
 
     layout = torch.channels_last_3d
 
-    def __init__(self, sampler: PatchSampler, loss: Callable[..., Tensor], levels: Sequence[float] = ()) -> None:
-        self.sampler, self.loss, self.levels, self.mistakes = sampler, loss, levels, sampler.mistakes
+    def __init__(self, sampler: PatchSampler, levels: Sequence[float] = ()) -> None:
+        self.sampler, self.levels, self.mistakes = sampler, levels, sampler.mistakes
 
     def draw(self, rng: Generator) -> list[Patch]:
         patches = [self.sampler.draw(rng) for _ in range(PATCHES_A_STEP)]
@@ -49,7 +50,7 @@ class Detection:
         with autocast(device):
             logits = network(*inputs).flatten(1)
         peaks, places = logits.detach().masked_fill(~clear.flatten(1), -30).max(1)
-        return self.loss(logits, lesions.flatten(1), counted.flatten(1), clear.flatten(1)), [
+        return detection_loss(logits, lesions.flatten(1), counted.flatten(1), clear.flatten(1)), [
             (patch.case, patch.source.reshape(-1, 3)[place].tolist())
             for patch, peak, place in zip(batch, peaks.tolist(), places.tolist(), strict=True)
             if peak > MISTAKE_LOGIT

@@ -18,11 +18,6 @@ def soft_dice(logits: Tensor, truth: Tensor, weight: Tensor | float = 1) -> Tens
     return 1 - (2 * (weight * probability * truth).sum() + 1) / ((weight * (probability + truth)).sum() + 1)
 
 
-def dice_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tensor) -> Tensor:
-    """Dice alone, as the cascade's finder was trained."""
-    return soft_dice(logits, (lesions > 0).float(), counted)
-
-
 def detection_loss(logits: Tensor, lesions: Tensor, counted: Tensor, clear: Tensor) -> Tensor:
     """Dice over the batch that favours small lesions, cross-entropy, and a term on peaks.
 

@@ -24,7 +24,6 @@ from bmcad.training.datasets import LabelledScan, split_by_patient
 from bmcad.training.evaluate import evaluate, masked
 from bmcad.training.lessons import Detection
 from bmcad.training.loop import Schedule, fit
-from bmcad.training.loss import detection_loss, dice_loss
 from bmcad.training.masking import train_brain_mask
 from bmcad.training.packing import pack
 from bmcad.training.patches import PatchSampler
@@ -101,7 +100,7 @@ def _fit_network(
     network = build_network(recipe.card)
     if recipe.starts_from:
         read_model(model_folder(recipe.starts_from), network)
-    lesson = Detection(PatchSampler(cases, recipe.patch, schedule.seed), detection_loss)
+    lesson = Detection(PatchSampler(cases, recipe.patch, schedule.seed))
     fit(network, lesson, schedule, work / "checkpoint.pt", device, partial(progress, "Training"))
     return network
 
@@ -112,7 +111,7 @@ def _fit_cascade(
     """The outliner starts from ImageNet, so it needs fewer and smaller steps than the finder."""
     network, levels = Cascade(), [grey_matter_level(case.image) for case in cases]
     network.outliner.start_from_imagenet()
-    finding = Detection(PatchSampler(cases, recipe.patch, schedule.seed), dice_loss, levels)
+    finding = Detection(PatchSampler(cases, recipe.patch, schedule.seed), levels)
     fit(network.finder, finding, schedule, work / "checkpoint.pt", device, partial(progress, "Training the finder"))
     outlining = Outlining(partial(lesion_crops, PatchSampler(cases, 2 * recipe.patch, schedule.seed), levels))
     gentle = Schedule(schedule.steps // 4 + 1, PRETRAINED_RATE, schedule.seed)
