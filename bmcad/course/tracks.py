@@ -7,11 +7,11 @@ import numpy as np
 
 from bmcad.course.sites import SLACK_MM, Distances, Site, match, shift_allowance_mm
 from bmcad.findings import Spot
+from bmcad.imaging.measure import RESOLVED_STEPS
 from bmcad.imaging.volume import Array, Grid
 from bmcad.response.model import Presence
 
 THICKER = 1.2
-RESOLVED_STEPS = 1.25
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,8 @@ import numpy as np
 from bmcad.imaging.volume import Array, Grid, Volume
 
 STEP_MM = 0.5
+RESOLVED_STEPS = 1.25
+"""Slices resolve a lesion whose long axis is at least this many of their steps."""
 _ANGLES = np.linspace(0, np.pi, 90, endpoint=False)
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)])
 

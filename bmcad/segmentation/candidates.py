@@ -7,6 +7,7 @@ import cc3d
 import numpy as np
 from scipy import ndimage
 
+from bmcad.imaging.measure import RESOLVED_STEPS, measure
 from bmcad.imaging.volume import Volume, grown
 from bmcad.segmentation.model import OperatingPoint, Scan, Segmenter
 
@@ -14,6 +15,7 @@ MIN_VOLUME_MM3 = 3
 OUTSIDE = -20.0
 FIELD_LIMIT = 12.0
 WEAK_OUTLINE_BELOW = 1.5
+SURE = 0.9
 MIN_ENHANCEMENT = 1.15
 TISSUE_LEVELS = (0.95, 1.15)
 
@@ -28,18 +30,26 @@ class Candidate:
 
 
 def detect(model: Segmenter, scan: Scan) -> list[Candidate]:
-    return candidates(model.logits(scan), scan.brain, model.point)
+    return candidates(model.logits(scan), scan, model.point)
 
 
-def candidates(logits: Volume, brain: Volume, point: OperatingPoint) -> list[Candidate]:
+def candidates(logits: Volume, scan: Scan, point: OperatingPoint) -> list[Candidate]:
     """Every candidate that enhances, the strongest first."""
     weak = _components(logits, point.second_look_logit - WEAK_OUTLINE_BELOW, below=0)
     found = [
-        Candidate(field, peak, point.confidence(peak), peak >= point.keep_logit)
+        Candidate(field, peak, point.confidence(peak), _is_kept(field, peak, scan, point))
         for field, peak in (*_components(logits, 0), *weak)
-        if peak >= point.second_look_logit and _enhances(field, brain)
+        if peak >= point.second_look_logit and _enhances(field, scan.brain)
     ]
     return sorted(found, key=lambda candidate: -candidate.peak_logit)
+
+
+def _is_kept(field: Volume, peak: float, scan: Scan, point: OperatingPoint) -> bool:
+    """A spot too small for the slices to resolve may be any vessel or flow ghost, so the network must be sure of it."""
+    return peak >= point.keep_logit and bool(
+        point.confidence(peak) >= SURE
+        or measure(field).long_axis_mm >= RESOLVED_STEPS * scan.head.grid.spacing_mm.max()
+    )
 
 
 def _enhances(field: Volume, brain: Volume) -> bool:

@@ -63,7 +63,7 @@ def score_scan(name: str, patient: str, model: Segmenter, scan: Scan, labels: Vo
     sizes = statistics["voxel_counts"]
     peaks, shared, claimed = np.full(len(sizes), -np.inf), np.zeros(len(sizes)), np.zeros(len(sizes))
     false_spots, predicted = [], 0
-    for candidate in candidates(logits, scan.brain, model.point):
+    for candidate in candidates(logits, scan, model.point):
         box, mask = on_grid(candidate.field, grid)
         overlaps = np.bincount(truth[box][mask], minlength=len(sizes))
         unsure = int(((labels.voxels[box][mask] > 0) & (truth[box][mask] == 0)).sum())
