@@ -73,9 +73,11 @@ class CascadeModel:
         brain = brain.with_voxels(np.minimum(brain.voxels / grey_matter_level(brain.voxels), CEILING))
         found = self._find(brain)
         labels = cc3d.connected_components(cc3d.dust(found > 0, MIN_VOLUME_MM3))
-        logits = np.minimum(found, -0.5)
-        for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
-            box = crop_around(tight, found.shape)
+        # A spot too weak to be kept is not worth the outliner's time, and keeps the finder's outline.
+        strong = np.unique(labels[(labels > 0) & (found >= self.point.keep_logit)])
+        logits, boxes = np.where(np.isin(labels, strong), -0.5, found), cc3d.statistics(labels)["bounding_boxes"]
+        for label in strong:
+            box = crop_around(boxes[label], found.shape)
             outline = self.network.outliner.outline(torch.from_numpy(brain.voxels[box] / CEILING)).numpy()
             logits[box] = np.maximum(logits[box], _own_part(outline, labels[box] == label, found[box]))
         return within_brain(brain.with_voxels(logits), scan)

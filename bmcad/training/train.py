@@ -16,6 +16,7 @@ from bmcad.progress import Progress, counted
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.cascade import Cascade, grey_matter_level
 from bmcad.segmentation.catalogue import load_model, model_folder
+from bmcad.segmentation.model import OperatingPoint
 from bmcad.segmentation.native import build_network
 from bmcad.segmentation.stored import read_model, save_model
 from bmcad.training.calibration import operating_point, variants
@@ -30,6 +31,9 @@ from bmcad.training.patches import PatchSampler
 from bmcad.training.recipes import PRETRAINED_RATE, Recipe
 from bmcad.training.scoring import score_scan
 from bmcad.training.slices import Outlining, lesion_crops
+
+KEEP_NOTHING = OperatingPoint(keep_logit=1e6)
+"""Choosing the threshold needs only peaks, so the cascade is spared its outlining."""
 
 
 def train(
@@ -83,7 +87,7 @@ def _train_detector(
 
     learn = _fit_cascade if recipe.card.architecture == "cascade" else _fit_network
     network = learn(cases, recipe, schedule, work, device, progress)
-    save_model(work, recipe.card, network)
+    save_model(work, recipe.card.model_copy(update={"point": KEEP_NOTHING}), network)
     draft = load_model(str(work), device)
     scores = [
         score_scan(scan.name, scan.patient, draft, *variant)
