@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
-from scipy import ndimage
+from scipy import ndimage, special
 from scipy.spatial.transform import Rotation
 
 from bmcad.imaging.volume import Array, Grid, Volume
@@ -38,7 +38,7 @@ class Lesion:
         rng, field = np.random.default_rng([self.seed, 1]), self.field()
         depth, kind = field.voxels / (self.diameter_mm / 2), rng.integers(3)
         if kind == 0 and self.diameter_mm > 8:
-            texture = 1 - rng.uniform(0.9, 1.4) / (1 + np.exp(-(field.voxels - 1.2 - self.diameter_mm / 10) / 0.5))
+            texture = 1 - rng.uniform(0.9, 1.4) * special.expit((field.voxels - 1.2 - self.diameter_mm / 10) / 0.5)
         elif kind == 1:
             texture = 1 + 0.2 * np.sign(ndimage.gaussian_filter(rng.normal(size=depth.shape), 2))
         else:
