@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import cc3d
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
@@ -14,7 +13,6 @@ from bmcad.simulation.lesions import Lesion
 
 SHAPE = (168, 208, 176)
 TISSUE = 400.0
-SHORTEST_VESSEL_VOXELS = 90
 PLANES = {
     "axial": UPRIGHT,
     "sagittal": np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
@@ -61,13 +59,12 @@ def generate_head(seed: int, contrast: bool = True, skull: bool = True) -> Volum
         - 0.12 * step(depth((20, -6, -2), (10, 20, 11)), 4)
     )
     voxels += step(ventricles) * (0.38 - voxels)
-    vessels = step(0.62 - np.hypot(np.minimum(2.7 * np.abs(folds), side), 2.6 * crossing), 1) * step(1.2 - sulci)
-    vessels *= step(brain - 5 + np.minimum(side, 8) / 2, 2)
-    vessels *= cc3d.dust(
-        vessels > 0.1, SHORTEST_VESSEL_VOXELS
-    )  # A stub of vessel would be a small lesion in all but name.
-    sinus = step(2.8 - np.hypot(side, brain - 1)) * step(z + 22, 6) * step(y + 60, 20)
-    voxels += np.maximum(0.8 * vessels, sinus) * ((2.4 if contrast else 0.6) - voxels)
+    # Veins arch over the brain at an even calibre: a stub or a knot of vessel would be a small lesion in all but name.
+    winding = y + 3 * np.sin(x / 9 + rng.uniform(0, 6)) + 3 * np.sin(z / 11 + rng.uniform(0, 6))
+    off_vein = np.hypot(np.abs(np.clip(np.rint(winding / 24), -2, 2) * 24 - winding), cerebrum - 6)
+    voxels += step(2.4 - off_vein) * (0.45 - voxels)
+    sinus = step(3.2 - np.hypot(side, brain - 2)) * step(z + 22, 6) * step(y + 60, 20)
+    voxels += np.maximum(step(1.1 - off_vein), sinus) * ((2.4 if contrast else 0.6) - voxels)
     if skull:
         vault = np.maximum(brain, depth((0, 4, -6), (64, 80, 60)))
         outer = 0.14 + 1.5 * step(-vault - 7.5) + 0.4 * step(1 - np.abs(vault + 4)) + 0.3 * step(brain + 1)
