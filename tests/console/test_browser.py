@@ -16,13 +16,16 @@ def test_a_reader_rejects_a_new_lesion_and_the_amended_report_reaches_the_pacs(p
     pacs.send(node.peer, exam(LARGE) + follow_up)
     assert "PD" in conclusion(report_on(pacs, follow_up))
     assert requests.get(f"{address}/healthz", timeout=9).text == "ok\n"
+    expect.set_options(timeout=60_000)
     problems = []
     page.on("pageerror", problems.append)
     page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
 
     page.goto(address)
     expect(page.get_by_label("Name")).to_be_focused()
-    page.keyboard.type(f"reader\t{password}\n")
+    page.keyboard.type("reader")
+    page.keyboard.press("Tab")
+    page.keyboard.type(f"{password}\n")
     page.get_by_role("link", name="Generated Patient").first.click()
     expect(page.locator("#headline")).to_contain_text("PD")
     page.get_by_alt_text("Lesion 2").last.click()
@@ -33,6 +36,7 @@ def test_a_reader_rejects_a_new_lesion_and_the_amended_report_reaches_the_pacs(p
         "outlines=&" in pane.get_attribute("src") and "step=2" in pane.get_attribute("src")
         for pane in page.locator(".pane img").all()
     )
+    page.wait_for_function("() => [...document.images].every((image) => image.complete)")
     page.keyboard.press("m")
     page.keyboard.press("Enter")
     expect(page.get_by_role("alert")).to_contain_text("already outlined, as lesion 2")

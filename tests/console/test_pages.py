@@ -120,9 +120,9 @@ def test_the_worklist_puts_progression_first_and_searches(log_in, patient, store
     KnownPatient(store, PatientID="LATER").add(0, (A, 12))
     patient.report()
     client = log_in("reader")
-    assert re.findall(r"<td>(KNOWN-1|LATER)</td>", client.get("/").text) == ["KNOWN-1", "LATER", "KNOWN-1"]
+    assert re.findall(r"<td[^>]*>(KNOWN-1|LATER)</td>", client.get("/").text) == ["KNOWN-1", "LATER", "KNOWN-1"]
     assert [
-        len(re.findall("<td>(KNOWN-1|LATER)", client.get("/", query_string={"q": q}).text))
+        len(re.findall("<td[^>]*>(KNOWN-1|LATER)", client.get("/", query_string={"q": q}).text))
         for q in ("known", 'A"&7', "%")
     ] == [2, 1, 0]
 
