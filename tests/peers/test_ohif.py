@@ -66,14 +66,21 @@ def ohif(start_orthanc):
         server.shutdown()
 
 
-def overlay_on_screen(page):
-    """The viewport's pixels and those of them that are tinted, once there are some."""
+def slice_shown(page):
+    found = re.search(r"I:\s*(\d+)", page.locator("[data-cy=viewport-pane]").first.inner_text())
+    return int(found[1]) - 1 if found else -99
+
+
+def overlay_on_screen(page, level):
+    """The viewport's pixels and those that are tinted. OHIF opens on the lesion's tip, which may be a mere dot."""
     for _ in range(60):
         picture = Image.open(io.BytesIO(page.locator("[data-cy=viewport-pane]").first.screenshot()))
         pixels = np.asarray(picture.convert("RGB")).astype(int)
         tinted = ndimage.binary_opening(pixels[..., 2] - pixels[..., 0] > 50, np.ones((9, 9)))
         if tinted.any():
             return pixels, tinted
+        if 2 < abs(slice_shown(page) - level) <= 7:
+            page.keyboard.press("ArrowDown")
         page.wait_for_timeout(500)
     raise AssertionError("no overlay was drawn")
 
@@ -101,11 +108,11 @@ def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tm
 
     show("bmcad lesions")
     page.locator("[data-cy=yes-hydrate-btn]").click()
-    pixels, tinted = overlay_on_screen(page)
-    page.screenshot(path=tmp_path / "seg.png")
-    shown = int(re.search(r"I:\s*(\d+)", page.locator("[data-cy=viewport-pane]").first.inner_text())[1]) - 1
-    scalp = (pixels.min(axis=2) > 150) & (np.ptp(pixels, axis=2) < 9)
     level, *centre = image.grid.to_index(LARGE.centre_lps_mm)
+    pixels, tinted = overlay_on_screen(page, level)
+    page.screenshot(path=tmp_path / "seg.png")
+    shown = slice_shown(page)
+    scalp = (pixels.min(axis=2) > 150) & (np.ptp(pixels, axis=2) < 9)
     assert abs(shown - level) <= 6
     expected = place_in_head(centre, image.voxels[shown] > 530)
     assert np.abs(place_in_head(np.argwhere(tinted).mean(0), scalp) - expected).max() < 0.02
