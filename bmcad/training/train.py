@@ -18,7 +18,7 @@ from bmcad.segmentation.cascade import Cascade, grey_matter_level
 from bmcad.segmentation.catalogue import load_model, model_folder
 from bmcad.segmentation.model import OperatingPoint
 from bmcad.segmentation.native import build_network
-from bmcad.segmentation.stored import read_model, save_model
+from bmcad.segmentation.stored import CARD, read_model, save_model
 from bmcad.training.calibration import operating_point, variants
 from bmcad.training.cases import LESION, Case
 from bmcad.training.datasets import LabelledScan, split_by_patient
@@ -89,6 +89,7 @@ def _train_detector(
     network = learn(cases, recipe, schedule, work, device, progress)
     save_model(work, recipe.card.model_copy(update={"point": KEEP_NOTHING}), network)
     draft = load_model(str(work), device)
+    (work / CARD).unlink()  # Else `work` would load as a model that never finds a lesion.
     scores = [
         score_scan(scan.name, scan.patient, draft, *variant)
         for number, scan in enumerate(counted(split["validation"], "Choosing the threshold", progress))
