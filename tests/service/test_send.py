@@ -38,9 +38,10 @@ def archive(monkeypatch):
         yield start
 
 
-def attempt(store, port):
+def attempt(store, port, timeout_seconds=60):
     retry_sending(store)
-    deliver(store, "BMCAD", CONFIG.destinations[0].model_copy(update={"port": port, "timeout_seconds": 1}))
+    changes = {"port": port, "timeout_seconds": timeout_seconds}
+    deliver(store, "BMCAD", CONFIG.destinations[0].model_copy(update=changes))
     with store.read() as session:
         return [(one.kind, one.error or one.state) for one in session.scalars(select(Delivery).order_by(Delivery.id))]
 
@@ -48,7 +49,7 @@ def attempt(store, port):
 def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(patient, store, archive):
     assert "cannot be reached" in attempt(store, free_port())[0][1]
     with socket.create_server((LOOPBACK, 0)) as silent:
-        assert "did not answer" in attempt(store, silent.getsockname()[1])[0][1]
+        assert "did not answer" in attempt(store, silent.getsockname()[1], timeout_seconds=1)[0][1]
     first = patient.reports[0]
     patient.decide(lambda reader: reader.reject(2))
     port, received = archive()
