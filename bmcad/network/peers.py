@@ -1,7 +1,6 @@
 """Associations with other DICOM nodes: bounded in time, and with TLS where the config asks for it."""
 
 import logging
-import socket
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +12,7 @@ from pynetdicom.presentation import PresentationContext
 
 from bmcad.config import Peer, Tls
 from bmcad.errors import BmcadError
+from bmcad.network.sockets import make_prompt
 
 VERIFICATION = "1.2.840.10008.1.1"
 PDU_BYTES = 1 << 20
@@ -46,11 +46,6 @@ def tls_context(tls: Tls, *, server: bool) -> ssl.SSLContext:
     return context
 
 
-def no_delay(event: evt.Event) -> None:
-    """Without this, each small message waits for the other side's delayed acknowledgement."""
-    event.assoc.dul.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # type: ignore[union-attr]
-
-
 @contextmanager
 def associate(
     own_title: str,
@@ -72,7 +67,7 @@ def associate(
             PDU_BYTES,
             list(roles),
             tls_args=(tls_context(peer.tls, server=False), peer.host) if peer.tls else None,
-            evt_handlers=[(evt.EVT_CONN_OPEN, no_delay), (evt.EVT_CONN_OPEN, connected.append), *handlers],
+            evt_handlers=[(evt.EVT_CONN_OPEN, make_prompt), (evt.EVT_CONN_OPEN, connected.append), *handlers],
         )
     except OSError as error:
         raise PeerError(f"{place} cannot be reached: {error.strerror or error}; check its host") from error

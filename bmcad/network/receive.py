@@ -16,7 +16,8 @@ from bmcad.config import Node
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import number, text
 from bmcad.errors import BmcadError
-from bmcad.network.peers import PDU_BYTES, VERIFICATION, no_delay, tls_context
+from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
+from bmcad.network.sockets import make_prompt
 
 log = logging.getLogger(__name__)
 
@@ -151,7 +152,7 @@ def listen(node: Node, callers: list[str], keep: Keep) -> ThreadedAssociationSer
     ae.maximum_associations, ae.maximum_pdu_size = limits.ASSOCIATIONS, PDU_BYTES
     ae.network_timeout, ae.acse_timeout = IDLE_SECONDS, HANDSHAKE_SECONDS
     handlers: list[Any] = [
-        (evt.EVT_CONN_OPEN, no_delay),
+        (evt.EVT_CONN_OPEN, make_prompt),
         (evt.EVT_REQUESTED, _prefer_lossless),
         (evt.EVT_REJECTED, _log_rejection),
         (evt.EVT_PDU_RECV, _limit_object_size),

@@ -179,6 +179,14 @@ def test_limits_refuse_quickly(receiver, store, pacs, monkeypatch):
     assert len(spooled(store)) == 2
 
 
+def test_a_packet_that_announces_more_than_the_limit_is_not_read(receiver):
+    peer, _ = receiver()
+    with socket.create_connection((LOOPBACK, peer.port), timeout=10) as caller:
+        caller.sendall(b"\x01\x00" + (limits.OBJECT_BYTES + 1).to_bytes(4))
+        assert caller.recv(100) == b""
+    echo("PACS", peer)
+
+
 def test_old_images_are_deleted_but_not_those_still_to_be_analysed(receiver, store, pacs):
     peer, intake = receiver()
     pacs.send(peer, images() + images())

@@ -1,0 +1,44 @@
+"""Takes the waits out of pynetdicom's connections."""
+
+import select
+import socket
+import time
+
+from pynetdicom import evt
+from pynetdicom.transport import AssociationSocket
+
+from bmcad import limits
+
+POLL_SECONDS = 0.001
+READ_BYTES = 1 << 20
+
+
+class _PromptSocket(AssociationSocket):
+    @property
+    def ready(self) -> bool:
+        """pynetdicom sleeps between looks at the socket. Waiting on the socket instead ends as soon as data comes."""
+        if super().ready:
+            return True
+        try:
+            select.select([self.socket or -1], [], [], POLL_SECONDS)
+        except (OSError, ValueError):  # It has been closed.
+            time.sleep(POLL_SECONDS)
+        return False
+
+    def recv(self, nr_bytes: int) -> bytearray:
+        """pynetdicom reads 4 kB at a time, and as much as the peer announces. A short read ends the association."""
+        received = bytearray()
+        while self.socket and len(received) < nr_bytes <= limits.OBJECT_BYTES:
+            if not (part := self.socket.recv(min(nr_bytes - len(received), READ_BYTES))):
+                break
+            received += part
+        return received
+
+
+def make_prompt(event: evt.Event) -> None:
+    """A handler for EVT_CONN_OPEN."""
+    provider = event.assoc.dul
+    assert provider.socket and provider.socket.socket
+    # Without this, each small message waits for the other side's delayed acknowledgement.
+    provider.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    provider.socket.__class__, provider._run_loop_delay = _PromptSocket, 0
