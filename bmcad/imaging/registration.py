@@ -4,7 +4,8 @@ Gauss-Newton steps maximise the correlation between band-passed images, at fixed
 always gives the same transform. Band-passing removes what differs between scanners: shading and overall contrast.
 """
 
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -16,6 +17,8 @@ SAME_HEAD = 0.42
 MIN_OVERLAP = 0.5
 SAMPLES = 30_000
 RESTART_DEGREES = 25
+TISSUE, VESSELS = 1.4, 2.4
+"""Ceilings on brightness, in multiples of the brain's median."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +75,11 @@ def rigid(rotation_vector: Array, shift_mm: Array, centre_lps_mm: Array) -> Arra
     return matrix
 
 
-def _band(brain: Volume, fine: float, broad: float) -> tuple[Volume, Array]:
+def _band(brain: Volume, fine: float, broad: float, ceiling: float) -> tuple[Volume, Array]:
     """Detail between two scales, in voxels, and where it does not depend on the mask."""
     inside = ndimage.minimum_filter(brain.voxels > 0.05, 3)
     weights = inside.astype(np.float32)
-    voxels = np.minimum(brain.voxels, 1.4) * weights
+    voxels = np.minimum(brain.voxels, ceiling) * weights
     low, lower = (
         ndimage.gaussian_filter(voxels, s, truncate=2.5) / (ndimage.gaussian_filter(weights, s, truncate=2.5) + 1e-4)
         for s in (fine, broad)
@@ -84,8 +87,9 @@ def _band(brain: Volume, fine: float, broad: float) -> tuple[Volume, Array]:
     return brain.with_voxels(low - lower), inside
 
 
-def _detail(current: Volume, prior: Volume, fine: float, broad: float) -> _Level:
-    (ours, wanted), (theirs, allowed) = _band(current, fine, broad), _band(prior, fine, broad)
+def _detail(current: Volume, prior: Volume, fine: float, broad: float, ceiling: float = TISSUE) -> _Level:
+    with ThreadPoolExecutor(2) as pool:
+        (ours, wanted), (theirs, allowed) = pool.map(lambda one: _band(one, fine, broad, ceiling), (current, prior))
     return _Level(ours, theirs, ndimage.minimum_filter(wanted, 3), allowed)
 
 
@@ -115,5 +119,6 @@ def register(current: Volume, prior: Volume) -> Registration:
         found = fine.refine(middle.refine(matrix, 20).matrix, 20)
         best = max(best, found, key=lambda registration: registration.similarity)
         if best.succeeded:
-            break
+            # Vessels sharpen the fit, but they vary with the dose of contrast, so they have no say in the verdict.
+            return replace(best, matrix=_detail(current, prior, 0.7, 1.4, VESSELS).refine(best.matrix, 5).matrix)
     return best
