@@ -23,7 +23,7 @@ from bmcad.imaging.volume import Volume
 from bmcad.response.assess import assess
 from bmcad.response.criteria import Criteria
 from bmcad.response.model import Knowledge, Presence, Response, Sighting, Size, Visit
-from bmcad.segmentation.preprocess import normalise
+from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places
 from bmcad.simulation.series import mr_series
@@ -41,7 +41,7 @@ def healthy_brains(folder: Path) -> Iterator[Volume]:
     split = split_by_patient(find_scans(folder), seed=0, test_share=0.15)
     for labelled in split["test"] + split["validation"]:
         image = labelled.read()[0]
-        brain = normalise(image, image.with_voxels(image.voxels > 0))
+        brain = Scan.stripped(image).brain
         tumour = read_nifti(folder / labelled.name / "seg.nii.gz").resample(brain.grid, nearest=True).voxels
         middle = brain.grid.shape[2] // 2
         for side in (np.s_[..., :middle], np.s_[..., : -middle - 1 : -1]):

@@ -23,7 +23,7 @@ from bmcad.segmentation import aurora
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.candidates import detect
 from bmcad.segmentation.catalogue import load_model
-from bmcad.segmentation.device import uses_bf16
+from bmcad.segmentation.device import precision, uses_bf16
 from bmcad.segmentation.foreign import in_windows
 from bmcad.simulation.pacs import Pacs, free_port
 from bmcad.simulation.series import mr_series
@@ -83,7 +83,7 @@ def networks(folder: Path, head: Volume, again: Volume) -> None:
                 f"Segmentation, {name}",
                 seconds,
                 peer,
-                median_seconds(partial(peers.tuned_pass, network, scan.brain, masker.dtype), 1),
+                median_seconds(partial(peers.tuned_pass, network, scan.brain, precision(CPU)), 1),
             )
     del os.environ["BMCAD_FP32"]
 

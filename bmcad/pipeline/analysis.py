@@ -53,4 +53,4 @@ def analyse(choice: Choice, scan: Scan, model: Segmenter) -> Analysis:
         (describe(one.field, one.confidence, one.kept, source, midline), one.field)
         for one in found[: kept + MAX_WEAK_SPOTS]
     ]
-    return Analysis(source, facts, Head.of(scan.head, brain), spots)
+    return Analysis(source, facts, Head.of(scan.box, brain), spots)

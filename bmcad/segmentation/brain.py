@@ -1,15 +1,12 @@
 """The brain mask, from the two networks of deepbet (Fisch 2024): one finds the brain, the other outlines it."""
 
-import warnings
-from importlib.metadata import distribution
-
 import cc3d
 import numpy as np
 import torch
 
 from bmcad.errors import NotBrainError
 from bmcad.imaging.volume import Array, Grid, Volume, bounding_box
-from bmcad.segmentation.device import precision
+from bmcad.segmentation.linknet import LinkNet
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.preprocess import SPACING_MM
 
@@ -22,16 +19,7 @@ BRAIN_ML = (500, 2400)
 
 class BrainMasker:
     def __init__(self, device: torch.device) -> None:
-        self.device = device
-        self.dtype = precision(device)
-        self.finder, self.outliner = self._load("bbox_model"), self._load("model")
-
-    def _load(self, name: str) -> torch.nn.Module:
-        # Importing deepbet would bring in pandas and nibabel, for nothing but this path.
-        path = distribution("deepbet").locate_file(f"data/models/{name}.pt")
-        with warnings.catch_warnings(action="ignore"):
-            network = torch.jit.load(str(path), map_location=self.device).eval()
-        return network.to(dtype=self.dtype, memory_format=torch.channels_last_3d)
+        self.finder, self.outliner = LinkNet("bbox_model", device), LinkNet("model", device)
 
     def scan(self, image: Volume) -> Scan:
         head = image.binned(SPACING_MM)
@@ -40,7 +28,7 @@ class BrainMasker:
     def mask(self, head: Volume) -> Volume:
         """The probability of brain, on a grid of its own. A skull-stripped image is its own mask."""
         mask = _own_mask(head) or self._predict(head)
-        millilitres = (mask.voxels > 0.5).sum() * mask.grid.voxel_mm3 / 1000
+        millilitres = np.count_nonzero(mask.voxels > 0.5) * mask.grid.voxel_mm3 / 1000
         if not BRAIN_ML[0] <= millilitres <= BRAIN_ML[1]:
             raise NotBrainError(f"it does not show a whole brain: what looks like one holds {millilitres:.0f} mL")
         return mask
@@ -53,11 +41,11 @@ class BrainMasker:
         window = np.quantile(small.voxels[::2, ::2, ::2], [0.005, 0.995])
         if window[0] == window[1]:
             raise NotBrainError("its images are blank")
-        found = self._run(self.finder, small, window)
+        found = _run(self.finder, small, window)
         corners = found.grid.crop(bounding_box(found.voxels > 0.5)).corners_lps_mm @ np.linalg.inv(axes).T
         margin = MARGIN * np.ptp(corners, axis=0) + 1
         box = _cube(axes, np.maximum(corners.min(0) - margin, low), np.minimum(corners.max(0) + margin, high))
-        outlined = self._run(self.outliner, head.resample(box), window)
+        outlined = _run(self.outliner, head.resample(box), window)
         # Each network finds something in any image. They agree only on a brain.
         sparse = outlined.crop((slice(None, None, 3),) * 3)
         first, second = found.resample(sparse.grid).voxels > 0.5, sparse.voxels > 0.5
@@ -65,24 +53,26 @@ class BrainMasker:
             raise NotBrainError("it does not show a brain")
         return outlined
 
-    def _run(self, network: torch.nn.Module, cube: Volume, window: Array) -> Volume:
-        image = torch.from_numpy(cube.voxels).to(self.device).clamp(*window.tolist())
-        image = (image - image.mean()) * (0.226 / image.std().clamp(min=1e-6)) + 0.449
-        # deepbet's axes run right, anterior, superior.
-        image = image.to(self.dtype).permute(2, 1, 0).flip(0, 1).contiguous()
-        with torch.inference_mode(), torch.jit.optimized_execution(False):
-            output = network(image[None, None])[0, 1].flip(0, 1).permute(2, 1, 0)
-        probability = output.contiguous().float().cpu().numpy()
-        inside = probability > 0.5
-        if not inside.any():
-            raise NotBrainError("it does not show a brain")
-        solid = _filled(cc3d.largest_k(inside, 1, connectivity=6) > 0)
-        probability[solid != inside] = solid[solid != inside]
-        return cube.with_voxels(probability)
+
+def _run(network: LinkNet, cube: Volume, window: Array) -> Volume:
+    image = torch.from_numpy(cube.voxels).to(network.device).clamp(*window.tolist())
+    image.sub_(image.mean()).mul_(0.226 / image.std().clamp(min=1e-6)).add_(0.449)
+    probability = network(image).cpu().numpy()
+    inside = probability > 0.5
+    if not inside.any():
+        raise NotBrainError("it does not show a brain")
+    solid = _filled(_largest(inside))
+    np.copyto(probability, solid, where=solid != inside)
+    return cube.with_voxels(probability)
 
 
 def _cube(axes: Array, low: Array, high: Array, side: int = OUTLINING_SIDE) -> Grid:
     return Grid.build([side] * 3, axes * (high - low) / (side - 1), axes @ low)
+
+
+def _largest(mask: Array) -> Array:
+    regions, count = cc3d.connected_components(mask, connectivity=6, return_N=True)
+    return mask if count == 1 else regions == np.bincount(regions[::2, ::2, ::2].ravel(), minlength=2)[1:].argmax() + 1
 
 
 def _filled(mask: Array) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from bmcad.imaging.volume import Volume
-from bmcad.segmentation.preprocess import normalise
+from bmcad.segmentation.preprocess import SPACING_MM, normalise, working_grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,9 +19,19 @@ class Scan:
     original: Volume | None = None
     """The head before fine pixels were averaged to about 1 mm."""
 
+    @classmethod
+    def stripped(cls, image: Volume) -> "Scan":
+        """An image that is zero outside the brain."""
+        return cls(image, image.with_voxels(image.voxels > 0))
+
+    @cached_property
+    def box(self) -> Volume:
+        """The head around the brain, at 1 mm."""
+        return self.head.binned(SPACING_MM).resample(working_grid(self.head.grid, self.mask))
+
     @cached_property
     def brain(self) -> Volume:
-        return normalise(self.head, self.mask)
+        return normalise(self.box, self.mask)
 
 
 class OperatingPoint(BaseModel):

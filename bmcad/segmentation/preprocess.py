@@ -17,13 +17,11 @@ def working_grid(source: Grid, mask: Volume) -> Grid:
     return whole.crop(whole.box_around(sparse.grid.to_lps(np.argwhere(sparse.voxels > 0.5)), margin_mm=6))
 
 
-def normalise(head: Volume, mask: Volume) -> Volume:
-    """The brain at 1 mm, as multiples of its median. A voxel is zero exactly where it is not brain."""
-    grid = working_grid(head.grid, mask)
-    inside = mask.resample(grid).voxels > 0.5
-    voxels = head.binned(SPACING_MM).resample(grid).voxels
+def normalise(box: Volume, mask: Volume) -> Volume:
+    """The brain as multiples of its median. A voxel is zero exactly where it is not brain."""
+    voxels, inside = box.voxels, mask.resample(box.grid).voxels > 0.5
     sample = voxels[::2, ::2, ::2][inside[::2, ::2, ::2]]
     median = np.median(sample) if sample.size else 0
     if not median > 0:
         raise UnsuitableError("the brain has no signal")
-    return Volume(np.clip(voxels / median, FLOOR, CEILING) * inside, grid)
+    return box.with_voxels(np.clip(voxels / median, FLOOR, CEILING) * inside)

@@ -1,6 +1,7 @@
-"""Exam facts as they are stored: dataclasses as JSON, volumes as compressed arrays."""
+"""Exam facts as they are stored: dataclasses as JSON, volumes as NumPy archives."""
 
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar
@@ -53,7 +54,7 @@ def from_json(kind: type[T], stored: dict[str, Any] | None) -> T:
 
 
 def pack_field(field: Volume) -> bytes:
-    return _pack(voxels=field.voxels.astype(np.float32), affine=field.grid.affine)
+    return _pack(np.savez_compressed, voxels=field.voxels.astype(np.float32), affine=field.grid.affine)
 
 
 def unpack_field(content: bytes) -> Volume:
@@ -71,8 +72,8 @@ class Head:
     inside: Volume
 
     @classmethod
-    def of(cls, image: Volume, brain: Volume) -> "Head":
-        voxels, inside = image.resample(brain.grid).voxels, brain.voxels > 0
+    def of(cls, box: Volume, brain: Volume) -> "Head":
+        voxels, inside = box.voxels, brain.voxels > 0
         scale = LEVELS_PER_MEDIAN / np.median(voxels[::2, ::2, ::2][inside[::2, ::2, ::2]])
         return cls(brain.with_voxels(np.clip(voxels * scale + 0.5, 0, 255).astype(np.uint8)), brain.with_voxels(inside))
 
@@ -84,14 +85,16 @@ class Head:
         return cls(levels, levels.with_voxels(inside.view(bool)))
 
     def pack(self) -> bytes:
-        return _pack(voxels=self.levels.voxels, affine=self.levels.grid.affine, inside=np.packbits(self.inside.voxels))
+        """Not compressed: noise leaves only a third to gain, at the cost of a whole registration."""
+        inside = np.packbits(self.inside.voxels)
+        return _pack(np.savez, voxels=self.levels.voxels, affine=self.levels.grid.affine, inside=inside)
 
     @property
     def brain(self) -> Volume:
         return self.levels.with_voxels(self.levels.voxels * self.inside.voxels * np.float32(1 / LEVELS_PER_MEDIAN))
 
 
-def _pack(**arrays: Any) -> bytes:
+def _pack(save: Callable[..., None], **arrays: Any) -> bytes:
     buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
+    save(buffer, **arrays)
     return buffer.getvalue()

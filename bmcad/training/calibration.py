@@ -37,7 +37,7 @@ def variants(case: Case, seed: int) -> Iterator[tuple[Scan, Volume]]:
             for _ in range(GHOSTS * acquisition.thick):
                 paint_ghosts(rng, image, rng.uniform(*POSTERIOR_FOSSA) * image.shape)
             image = acquisition.scan(rng, image)
-        yield Scan(Volume(image, grid), Volume(image > 0, grid)), Volume(labels, grid)
+        yield Scan.stripped(Volume(image, grid)), Volume(labels, grid)
 
 
 def operating_point(scores: Sequence[ScanScore]) -> OperatingPoint:

@@ -5,13 +5,13 @@ from bmcad.imaging.appearance import Contrast, appearance
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import apply
-from bmcad.segmentation.preprocess import normalise
+from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from tests.support.scans import head
 
 
 def brain_of(image):
-    return normalise(image, image.with_voxels(image.voxels > 0))
+    return Scan.stripped(image).brain
 
 
 @pytest.fixture(params=["generated", "real"])

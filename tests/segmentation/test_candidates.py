@@ -25,5 +25,5 @@ def test_a_spot_is_kept_if_it_enhances_and_is_resolved_or_certain(diameter_mm, s
     depth = ball((0, 0, 0), diameter_mm).resample(fine, outside=-9).voxels
     head = Volume(np.where(depth > 0, brightness, 1).astype(np.float32), fine).resample(slices)
     logits = Volume(depth * peak / depth.max(), fine)
-    scan = Scan(head, head.with_voxels(head.voxels > 0))
+    scan = Scan.stripped(head)
     assert [one.kept for one in candidates(logits, scan, POINT)] == kept

@@ -20,7 +20,7 @@ CPU = torch.device("cpu")
 @pytest.fixture(scope="module")
 def brain():
     image = scan(head(1, skull=False), [LARGE]).crop(np.s_[70:140, 20:90, 10:80])
-    return Scan(image, image.with_voxels(image.voxels > 0))
+    return Scan.stripped(image)
 
 
 def result_folder(folder, network_class="PlainConvUNet"):

@@ -19,7 +19,7 @@ from bmcad.operations.patients import all_patients, read_course
 from bmcad.pipeline.analysis import Analysis
 from bmcad.pipeline.reports import issue_reports
 from bmcad.pipeline.road import Outcome
-from bmcad.segmentation.preprocess import normalise
+from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import generate_head
 from bmcad.tracker.facts import ExamFacts, Head
 from bmcad.tracker.tables import Exam
@@ -40,7 +40,8 @@ def ball(centre, diameter_mm, spacing_mm=1.0):
 @cache
 def _head(person):
     image = generate_head(person, skull=False)
-    head = Head.of(image, normalise(image, image.with_voxels(image.voxels > 0)))
+    brain = Scan.stripped(image)
+    head = Head.of(brain.box, brain.brain)
     return Head(*(part.crop((slice(None, None, 2),) * 3) for part in (head.levels, head.inside)))
 
 

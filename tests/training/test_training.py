@@ -103,7 +103,7 @@ def test_the_measures_on_a_worked_example(tmp_path):
             return Volume(np.where(marked, 9, -9).astype(np.float32), grid)
 
     image = Volume(1 + np.maximum(truth, marked).astype(np.float32), grid)
-    score = score_scan("a", "a", Given(), Scan(image, image.with_voxels(image.voxels > 0)), Volume(truth, grid))
+    score = score_scan("a", "a", Given(), Scan.stripped(image), Volume(truth, grid))
     figures = summarise([score, replace(score, patient="b")])
     assert [(one["found"], one["n"]) for one in figures["sensitivity"].values()] == [(0, 2), (0, 0), (2, 2), (2, 4)]
     values = {name: one["value"] for name, one in figures.items() if isinstance(one, dict) and "value" in one}

@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+import torch
+
+from bmcad.imaging.volume import Grid
+from bmcad.segmentation.brain import BrainMasker
+from bmcad.segmentation.device import pick_device
+from bmcad.segmentation.linknet import LinkNet, traced
+from bmcad.simulation.head import generate_head
+from tests.support.scans import head
+
+
+@pytest.mark.parametrize("name", ["bbox_model", "model"])
+def test_each_network_gives_what_deepbets_own_trace_gives(name, monkeypatch):
+    monkeypatch.setenv("BMCAD_FP32", "1")
+    grid = head(1).grid
+    cube = head(1).resample(Grid.build([96] * 3, grid.affine[:3, :3] * grid.shape / 96, grid.affine[:3, 3]))
+    image = torch.from_numpy(0.449 + 0.226 * (cube.voxels - cube.voxels.mean()) / cube.voxels.std())
+    with torch.inference_mode():
+        theirs = traced(name)(image.permute(2, 1, 0).flip(0, 1)[None, None])[0, 1].flip(0, 1).permute(2, 1, 0)
+    assert 0.1 < theirs.mean() < 0.6
+    assert (LinkNet(name, pick_device())(image).cpu() - theirs).abs().mean() < 1e-3
+
+
+def test_the_mask_holds_the_brain_and_leaves_out_the_skull():
+    found = BrainMasker(pick_device()).mask(head(1)).resample(head(1).grid).voxels > 0.5
+    brain = generate_head(1, skull=False).resample(head(1).grid).voxels > 0
+    assert 2 * np.sum(found & brain) / (found.sum() + brain.sum()) > 0.9
