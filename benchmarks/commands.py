@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
@@ -54,10 +55,17 @@ def export(folder: Path, patients: int) -> None:
     timed(f"export, {patients} patients", "export", "--config", NodeProcess(folder).config, "--out", folder / "all.csv")
 
 
-def scoring() -> None:
+def learning(folder: Path) -> None:
     data = Path(os.environ["BMCAD_TEST_DATA"])
     for name, scans in (("metastasis", 3), ("glioma", 36)):
         timed(f"evaluate, {scans} scans", "evaluate", data / name)
+    cases = sorted(path for path in (data / "glioma").iterdir() if path.is_dir())
+    for patients, steps in ((4, 20), (4, 120), (20, 20)):
+        source = folder / f"gliomas{patients}"
+        for case in cases[:patients]:
+            shutil.copytree(case, source / case.name, dirs_exist_ok=True)
+        options = ("--recipe", "fine-tune", "--steps", steps, "--out", folder / f"model{patients}x{steps}")
+        timed(f"train, {patients} patients for {steps} steps", "train", source, *options)
 
 
 if __name__ == "__main__":
@@ -65,4 +73,4 @@ if __name__ == "__main__":
         images(Path(scratch))
         for count in (1, 100):
             export(Path(scratch, f"export{count}"), count)
-        scoring()
+        learning(Path(scratch))

@@ -1,7 +1,6 @@
 """Sizes past which input is refused. Each lies well above real use."""
 
 OBJECT_BYTES = 1 << 30
-HEADER_BYTES = 1 << 26
 IMAGES_PER_STUDY = 50_000
 SERIES_VOXELS = 1 << 28
 FIELD_OF_VIEW_MM = 600

@@ -56,16 +56,11 @@ class Issue:
             del dataset.SpecificCharacterSet
         return dataset
 
-    def stand_in(self) -> Dataset:
+    def stand_in(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str) -> Dataset:
         """A source for highdicom to copy from. It refuses names and IDs that archives hold, so those go in after."""
         dataset = study_dataset(self.study)
         for keyword in ("PatientName", "ReferringPhysicianName", "PatientID", "StudyID", "AccessionNumber"):
             setattr(dataset, keyword, "")
-        return dataset
-
-    def reference(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str, whole: bool = False) -> Dataset:
-        """An instance of this study. The one that highdicom copies the patient from must be `whole`."""
-        dataset = self.stand_in() if whole else Dataset()
         dataset.StudyInstanceUID, dataset.SeriesInstanceUID = self.study.uid, series_uid
         dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class_uid, sop_instance_uid
         return dataset
@@ -79,9 +74,10 @@ def image_reference(image: Slice, with_frame: bool = True) -> Dataset:
     return dataset
 
 
-def instances(source: Source) -> list[Slice]:
-    """One slice for each of the source's files."""
-    return list({image.sop_instance_uid: image for image in source.slices}.values())
+def instance_references(source: Source) -> list[Dataset]:
+    """One for each of the source's files."""
+    files = {image.sop_instance_uid: image for image in source.slices}
+    return [image_reference(image, with_frame=False) for image in files.values()]
 
 
 def decimals(values: Array) -> list[str]:

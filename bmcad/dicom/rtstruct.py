@@ -27,9 +27,7 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         ReferencedSOPInstanceUID=issue.study.uid,
         RTReferencedSeriesSequence=[series],
     )
-    dataset = issue.reference(
-        arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"], whole=True
-    )
+    dataset = issue.stand_in(arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"])
     dataset.update(
         dataset_of(
             Modality="RTSTRUCT",

@@ -7,7 +7,7 @@ from pydicom.sr.coding import Code
 
 from bmcad import __version__
 from bmcad.dicom import common
-from bmcad.dicom.common import Issue, decimals, image_reference, instances
+from bmcad.dicom.common import Issue, decimals, image_reference, instance_references
 from bmcad.dicom.source import Source
 from bmcad.findings import Findings
 from bmcad.imaging.volume import Array
@@ -54,8 +54,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
     indices = [int(stand_in.ReferencedSOPInstanceUID.rpartition(".")[2]) for stand_in in stand_ins]
     for stand_in, index in zip(stand_ins, indices, strict=True):
         stand_in.update(image_reference(source.slices[index]))
-    every = [image_reference(image, with_frame=False) for image in instances(source)]
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = every
+    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = instance_references(source)
     seg.pop("SourceImageSequence", None)
     return issue.finish(seg, "lesions")
 
@@ -63,7 +62,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
 def _tidy_slice(issue: Issue, source: Source, index: int) -> Dataset:
     """highdicom refuses much that scanners write, so it gets regular single-frame slices, named by their index."""
     grid = source.grid
-    dataset = issue.reference(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}", whole=True)
+    dataset = issue.stand_in(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}")
     dataset.Modality, dataset.FrameOfReferenceUID = "MR", source.frame_of_reference_uid
     dataset.Rows, dataset.Columns = grid.shape[1:]
     dataset.PixelSpacing, dataset.SliceThickness = decimals(grid.spacing_mm[1:]), decimals(grid.spacing_mm[:1])[0]

@@ -10,7 +10,8 @@ from pydicom.sr.coding import Code
 
 from bmcad import __version__, narrative
 from bmcad.dicom import codes
-from bmcad.dicom.common import ALTERED_STRUCTURE, BRAIN, ENHANCING_LESION, METASTASIS, Issue, instances
+from bmcad.dicom.common import ALTERED_STRUCTURE, BRAIN, ENHANCING_LESION, METASTASIS, Issue, instance_references
+from bmcad.dicom.header import dataset_of
 from bmcad.dicom.source import Source
 from bmcad.findings import Findings, LesionFinding, Point, Spot
 
@@ -29,12 +30,18 @@ def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | No
     for segment, lesion in enumerate(findings.shown, 1):
         assert seg is not None
         groups += _groups(source, findings, lesion, seg, segment)
-    evidence = [
-        issue.reference(source.series_uid, one.sop_class_uid, one.sop_instance_uid, whole=index == 0)
-        for index, one in enumerate(instances(source))
+    document = _document(issue, lines, _coded_response(findings))
+    # highdicom would copy these groups and search them twice, which takes longer than making them.
+    if groups:
+        document.ContentSequence.append(_container(codes.IMAGING_MEASUREMENTS, groups))
+    evidence = [dataset_of(SeriesInstanceUID=source.series_uid, ReferencedSOPSequence=instance_references(source))]
+    if seg:
+        own = dataset_of(ReferencedSOPClassUID=seg.SOPClassUID, ReferencedSOPInstanceUID=seg.SOPInstanceUID)
+        evidence.append(dataset_of(SeriesInstanceUID=seg.SeriesInstanceUID, ReferencedSOPSequence=[own]))
+    document.CurrentRequestedProcedureEvidenceSequence = [
+        dataset_of(StudyInstanceUID=issue.study.uid, ReferencedSeriesSequence=evidence)
     ]
-    evidence += [issue.reference(seg.SeriesInstanceUID, seg.SOPClassUID, seg.SOPInstanceUID)] if seg else []
-    return issue.finish(_document(issue, lines, _coded_response(findings), groups, evidence), "RANO-BM")
+    return issue.finish(document, "RANO-BM")
 
 
 def build_not_analysed_sr(issue: Issue, reason: str) -> Dataset:
@@ -42,25 +49,15 @@ def build_not_analysed_sr(issue: Issue, reason: str) -> Dataset:
         (codes.CONCLUSION, "Not analysed. This says nothing about whether there are lesions."),
         (codes.REASON, reason),
     ]
-    stand_in = issue.reference("2.25.1", uid.MRImageStorage, "2.25.1", whole=True)
-    document = _document(issue, lines, [], [], [stand_in])
-    document.pop("PertinentOtherEvidenceSequence", None)
-    return issue.finish(document, "not analysed")
+    return issue.finish(_document(issue, lines, []), "not analysed")
 
 
-def _document(
-    issue: Issue,
-    lines: Sequence[tuple[Code, str]],
-    coded: Iterable[Dataset],
-    groups: Sequence[Any],
-    evidence: list[Dataset],
-) -> Dataset:
-    replaced = [issue.reference(**issue.replaces, whole=False)] if issue.replaces else None
-    amended = (
-        [(codes.COMMENT, f"Amended: this replaces the report {issue.replaces['sop_instance_uid']}.")]
-        if issue.replaces
-        else []
-    )
+def _document(issue: Issue, lines: Sequence[tuple[Code, str]], coded: Iterable[Dataset]) -> Dataset:
+    """The report with neither measurements nor evidence."""
+    replaced, amended = None, []
+    if issue.replaces:
+        replaced = [issue.stand_in(**issue.replaces)]
+        amended = [(codes.COMMENT, f"Amended: this replaces the report {issue.replaces['sop_instance_uid']}.")]
     summary = [
         sr.TextContentItem(name, words, "CONTAINS")
         for name, words in (*lines, *amended, (codes.COMMENT, narrative.DISCLAIMER))
@@ -73,15 +70,14 @@ def _document(
         sr.CodeContentItem(codes.PROCEDURE_REPORTED, codes.MRI, "HAS CONCEPT MOD"),
         _container(codes.QUALITATIVE_EVALUATIONS, [*summary, *coded]),
     ]
-    root.ContentSequence = sr.ContentSequence(
-        [*content, _container(codes.IMAGING_MEASUREMENTS, groups)] if groups else content
-    )
+    root.ContentSequence = sr.ContentSequence(content)
+    patient = issue.stand_in("2.25.1", uid.MRImageStorage, "2.25.1")
     document = sr.Comprehensive3DSR(
-        evidence, root, is_complete=True, previous_versions=replaced, **issue.arguments("sr")
+        [patient], root, is_complete=True, previous_versions=replaced, record_evidence=False, **issue.arguments("sr")
     )
-    scheme = Dataset()
-    scheme.CodingSchemeDesignator, scheme.CodingSchemeName = codes.PRIVATE, "bmcad"
-    document.CodingSchemeIdentificationSequence = [scheme]
+    document.CodingSchemeIdentificationSequence = [
+        dataset_of(CodingSchemeDesignator=codes.PRIVATE, CodingSchemeName="bmcad")
+    ]
     return document
 
 
