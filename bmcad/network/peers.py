@@ -79,12 +79,19 @@ def associate(
     if not association.is_established:
         advice = "check its host and port, and that it is running" + (", and the certificates" if peer.tls else "")
         raise PeerError(f"{place} {'did not answer' if connected else 'cannot be reached'}; {advice}")
+    _keep_answers_for_the_caller(association)
     try:
         yield association
     except BaseException:
         association.abort()
         raise
     association.release()
+
+
+def _keep_answers_for_the_caller(association: Association) -> None:
+    """pynetdicom's own thread polls the same queue. On a busy machine it can take an answer, and drop it."""
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(True) if block else (None, None)  # type: ignore[method-assign]
 
 
 def echo(own_title: str, peer: Peer) -> None:

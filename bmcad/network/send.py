@@ -37,15 +37,10 @@ def _c_store(own_title: str, destination: Destination, objects: Sequence[Dataset
                 yield f"it does not accept {dataset.SOPClassUID.name}; take that kind out of its `objects`"
             elif not association.is_established:
                 raise PeerError("it ended the association early")
+            elif (status := association.send_c_store(dataset).get("Status")) is None:
+                yield "it gave no status"
             else:
-                status = association.send_c_store(dataset).get("Status")
-                yield (
-                    None
-                    if status in STORED
-                    else "it gave no status"
-                    if status is None
-                    else f"it answered 0x{status:04X}"
-                )
+                yield None if status in STORED else f"it answered 0x{status:04X}"
 
 
 def _stow(destination: Destination, objects: Sequence[Dataset]) -> Iterator[str | None]:

@@ -3,14 +3,18 @@ from contextlib import ExitStack
 
 import pytest
 from pydicom import uid
-from pynetdicom import AE, _config, evt
+from pynetdicom import AE, _config, build_context, evt
+from pynetdicom.dimse_primitives import C_ECHO
 from sqlalchemy import select
 
+from bmcad.config import Peer
+from bmcad.network.peers import VERIFICATION, associate
 from bmcad.operations.queue import retry_sending
 from bmcad.service.errands import deliver
 from bmcad.simulation.pacs import LOOPBACK, free_port
 from bmcad.tracker.tables import Delivery
 from tests.support.known import CONFIG, A, B, KnownPatient
+from tests.support.needs import until
 
 BOTH = (uid.SegmentationStorage, uid.Comprehensive3DSRStorage)
 
@@ -59,6 +63,17 @@ def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(pati
     ]
     attempt(store, port)
     assert len(received) == 4
+
+
+def test_an_answer_is_kept_for_a_caller_that_is_slow_to_collect_it(pacs):
+    peer = Peer(ae_title="PACS", host=LOOPBACK, port=pacs.port, timeout_seconds=10)
+    request = C_ECHO()
+    request.MessageID, request.AffectedSOPClassUID = 7, VERIFICATION
+    with associate("BMCAD", peer, [build_context(VERIFICATION)]) as association:
+        association.dimse.send_msg(request, 1)
+        until(association.dimse.msg_queue.qsize)
+        assert association.dimse.get_msg() == (None, None)
+        assert association.dimse.get_msg(block=True)[1].MessageIDBeingRespondedTo == 7
 
 
 def test_a_pacs_that_takes_no_seg_still_gets_the_sr(patient, store, archive):
