@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.scale import median_seconds
+from benchmarks.tools import median_seconds
 from bmcad.imaging.nifti import write_nifti
 from bmcad.simulation.head import scan
 from bmcad.simulation.lesions import Lesion

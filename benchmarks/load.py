@@ -1,7 +1,6 @@
 """Many studies from many senders at once, while C-ECHO is timed and memory is watched."""
 
 import multiprocessing
-import re
 import sys
 import tempfile
 import time
@@ -10,32 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
-from bmcad.config import Peer
+from benchmarks.tools import memory_mb, send
 from bmcad.network.peers import echo
 from bmcad.simulation.pacs import Pacs
 from bmcad.simulation.series import mr_series
-from tests.support.needs import program, run
 from tests.support.node import NodeProcess, destination
 from tests.support.scans import save, volume
-
-
-def memory_mb(pid: int, field: str = "VmRSS") -> int:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
-
-
-def send(peer: Peer, folder: Path) -> int:
-    command = (
-        "env",
-        "TCP_NODELAY=1",
-        program("storescu", "dcmtk"),
-        "-aet",
-        "PACS",
-        "+sd",
-        peer.host,
-        peer.port,
-        folder,
-    )
-    return int(run(*command).returncode)
 
 
 def main(studies: int = 200, senders: int = 20) -> None:

@@ -2,14 +2,12 @@
 
 import itertools
 import tempfile
-import time
-from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-import numpy as np
 from sqlalchemy import insert, select
 
+from benchmarks.tools import median_seconds
 from bmcad.config import Console
 from bmcad.console.app import create_app
 from bmcad.operations import users
@@ -20,15 +18,6 @@ from tests.support.known import CONFIG, A, B, KnownPatient
 from tests.support.node import NodeProcess, destination
 
 PASSWORD = "a long enough password"
-
-
-def median_seconds(action: Callable[[], object], repeats: int = 5) -> float:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return float(np.median(times))
 
 
 def fill(store: Store, exams: int) -> None:
@@ -76,12 +65,12 @@ def console(folder: Path) -> None:
     with closing(Store(folder, create=True)) as store:
         fill(store, 10_000)
         patient = KnownPatient(store, PatientID="MANY")
-        sites = list(itertools.product((-36, -12, 12, 36), (-44, -22, 0, 22, 44), (0, 26)))
-        for visit in range(12):
-            exam = patient.add(60 * visit, *((site, 12 - visit / 2) for site in sites))
-            if visit in (1, 11):
+        sites = list(itertools.product((-40, -20, 0, 20, 40), (-44, -22, 0, 22, 44), (0, 26)))
+        for visit in range(20):
+            exam = patient.add(60 * visit, *((site, 12 - visit / 4) for site in sites))
+            if visit in (1, 19):
                 seconds = median_seconds(lambda: issue_reports(store, CONFIG, patient.id), 1)
-                print(f"Reporting exam {visit + 1} of a patient with 40 lesions: {seconds:.2f} s")
+                print(f"Reporting exam {visit + 1} of a patient with 50 lesions: {seconds:.2f} s")
             issue_reports(store, CONFIG, patient.id)
         users.set_user(store, "admin", users.ADMIN, PASSWORD)
         client = create_app(store, CONFIG.model_copy(update={"console": Console(port=1)})).test_client()

@@ -3,6 +3,7 @@
 import os
 import tempfile
 import time
+from collections import defaultdict
 from contextlib import closing
 from functools import partial
 from pathlib import Path
@@ -12,9 +13,8 @@ import torch
 from deepbet.bet import BrainExtraction
 
 from benchmarks import peers
-from benchmarks.load import memory_mb, send
 from benchmarks.registration import moved, real_head, worst_error_mm
-from benchmarks.scale import median_seconds
+from benchmarks.tools import median_seconds, memory_mb, send
 from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Grid, Volume
@@ -34,6 +34,7 @@ from tests.support.scans import report_on, save
 
 CPU = torch.device("cpu")
 QUIET_SECONDS = 0.5
+MOTION_SEEDS = range(10, 17)
 
 
 def row(what: str, ours: float, peer: str = "", theirs: float | None = None) -> None:
@@ -88,20 +89,25 @@ def networks(folder: Path, head: Volume, again: Volume) -> None:
     del os.environ["BMCAD_FP32"]
 
 
-def registration(folder: Path, head: Volume, again: Volume, move: np.ndarray) -> None:
+def registration(folder: Path, head: Volume) -> None:
+    """The median time and error over several known motions."""
     masker = BrainMasker(CPU)
-    prior, current = masker.scan(head).brain, masker.scan(again).brain
-    ours, error = (
-        median_seconds(lambda: register(current, prior), 3),
-        worst_error_mm(register(current, prior).matrix @ move, prior),
-    )
-    methods = {
-        "SimpleITK": partial(peers.simpleitk_rigid, again, head),
-        "elastix": partial(peers.elastix_rigid, folder / "current.nii", folder / "prior.nii"),
-    }
-    for name, method in methods.items():
-        theirs = worst_error_mm(method() @ move, prior)
-        row(f"Registration (error {error:.2f} mm)", ours, f"{name} (error {theirs:.2f} mm)", median_seconds(method, 1))
+    prior, trials = masker.scan(head).brain, defaultdict(list)
+    for seed in MOTION_SEEDS:
+        again, move = moved(head, seed, degrees=8, step_mm=1)
+        write_nifti(again, folder / "current.nii")
+        methods = {
+            "bmcad": partial(lambda current: register(current, prior).matrix, masker.scan(again).brain),
+            "SimpleITK": partial(peers.simpleitk_rigid, again, head),
+            "elastix": partial(peers.elastix_rigid, folder / "current.nii", folder / "prior.nii"),
+        }
+        for name, method in methods.items():
+            start, matrix = time.perf_counter(), method()
+            trials[name].append((time.perf_counter() - start, worst_error_mm(matrix @ move, prior)))
+    ours, error = np.median(trials.pop("bmcad"), axis=0)
+    for name, results in trials.items():
+        seconds, theirs = np.median(results, axis=0)
+        row(f"Registration (error {error:.3f} mm)", ours, f"{name} (error {theirs:.3f} mm)", seconds)
 
 
 def receiving(folder: Path, head: Volume) -> None:
@@ -132,14 +138,13 @@ def main() -> None:
     loopback_only()
     reuse_freed_memory()
     head = real_head("remind-022", "t1-post")
-    again, move = moved(head, seed=0, degrees=8, step_mm=1)
+    again, _ = moved(head, seed=0, degrees=8, step_mm=1)
     print("| What | bmcad | Peer | Its time | Ratio |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         write_nifti(head, folder / "prior.nii")
-        write_nifti(again, folder / "current.nii")
         receiving(folder / "receiving", head)
-        registration(folder, head, again, move)
+        registration(folder, head)
         networks(folder, head, again)
         shape = np.array([300, 512, 512])
         large = head.resample(
