@@ -3,6 +3,7 @@
 from bmcad.findings import Findings, LesionFinding
 from bmcad.response.criteria import MODIFIED_MEASURABLE_MM
 from bmcad.response.model import Category, Presence, naming
+from bmcad.words import number_of
 
 DISCLAIMER = (
     "Automatic and unverified. For research use only: bmcad is not a medical device, and this is not a signed report."
@@ -18,8 +19,7 @@ CATEGORY_NAMES = {
 
 
 def count(findings: Findings) -> str:
-    number = len(findings.shown)
-    return f"{number} enhancing lesion{'s' * (number > 1)}" if number else "no enhancing lesion found"
+    return number_of(len(findings.shown), "enhancing lesion") if findings.shown else "no enhancing lesion found"
 
 
 def headline(findings: Findings) -> str:

@@ -11,6 +11,7 @@ import typer
 from bmcad.cli.common import ConfigFile, PatientName, opened_patient, operator
 from bmcad.cli.records import show_course
 from bmcad.response.model import ClinicalState, Steroids, Therapy
+from bmcad.words import number_of
 
 if TYPE_CHECKING:
     from bmcad.operations.decide import Proposal, Reader
@@ -135,4 +136,4 @@ def send(patient: PatientName, config: ConfigFile) -> None:
 
     with opened_patient(config, patient) as (store, _, patient_id):
         count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"
-    print(f"Sent {count} decision{'s' * (count > 1)}. The node amends the reports {when}.")
+    print(f"Sent {number_of(count, 'decision')}. The node amends the reports {when}.")

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from bmcad.cli.common import Model, OptionalConfig, plain, settings, showing_progress, table
+from bmcad.words import number_of
 
 app = typer.Typer()
 Paths = Annotated[list[Path], typer.Argument(help="Folders or zip files of DICOM.")]
@@ -58,7 +59,7 @@ def segment(
     )
     if lesions:
         table(["Label", "Long axis, mm", "Volume, mm3", "Confidence"], rows)
-    print(f"{len(lesions) or 'No'} enhancing lesion{'s' * (len(lesions) > 1)} found; wrote {out}")
+    print(f"{number_of(len(lesions), 'enhancing lesion') if lesions else 'No enhancing lesion'} found; wrote {out}")
 
 
 @app.command()

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bmcad.cli.common import AsJson, ConfigFile, opened, settings, table, when
+from bmcad.words import number_of
 
 app = typer.Typer()
 
@@ -49,7 +50,7 @@ def status(config: ConfigFile, as_json: AsJson = False) -> None:
     print(f"bmcad {found['version']} is {state}; {found['disk_free_gb']} GB free")
     print("Studies:", ", ".join(f"{count} {state}" for state, count in found["queue"].items()))
     if found["held_reports"]:
-        print(f"Held for release: {found['held_reports']} reports")
+        print(f"Held for release: {number_of(found['held_reports'], 'report')}")
     for problem in found["report_problems"]:
         print(f"A patient's reports cannot be written: {problem}")
     if found["problems"]:

@@ -20,6 +20,7 @@ from bmcad.cli.common import (
     when,
 )
 from bmcad.errors import BmcadError
+from bmcad.words import number_of
 
 if TYPE_CHECKING:
     from bmcad.course.derive import Course
@@ -98,12 +99,12 @@ def export(
 @app.command()
 def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="An empty folder.")]) -> None:
     """Export the exams that readers have corrected, as data for `bmcad train`."""
-    from bmcad.operations import corrections
+    from bmcad.operations import dataset
 
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
-        count = corrections.export_dataset(store, loaded, out, progress)
-    print(f"Wrote {count} cases to {out}")
+        count = dataset.export_dataset(store, loaded, out, progress)
+    print(f"Wrote {number_of(count, 'case')} to {out}")
 
 
 @app.command()
@@ -112,7 +113,7 @@ def release(patient: PatientName, config: ConfigFile) -> None:
     from bmcad.operations import queue
 
     with opened_patient(config, patient) as (store, _, patient_id):
-        print(f"Released {queue.release(store, patient_id, operator())} reports.")
+        print(f"Released {number_of(queue.release(store, patient_id, operator()), 'report')}.")
 
 
 @app.command()
@@ -125,6 +126,5 @@ def erase(
     with opened(config) as (store, _):
         if not yes:
             typer.confirm("This cannot be undone. Erase the patient?", abort=True)
-        print(
-            f"Erased {data.erase(store, patient)} studies. Backups, exports and the PACS still hold their own copies."
-        )
+        erased = number_of(data.erase(store, patient), "study", "studies")
+    print(f"Erased {erased}. Backups, exports and the PACS still hold their own copies.")

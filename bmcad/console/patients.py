@@ -6,8 +6,8 @@ import numpy as np
 from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
-from werkzeug.exceptions import BadRequest
 
+from bmcad.console.forms import proposal_from_form
 from bmcad.console.images import analysed_exam, outlines_of, requested_view, slice_url
 from bmcad.console.views import Views
 from bmcad.course.derive import Course
@@ -15,12 +15,13 @@ from bmcad.course.history import History
 from bmcad.course.spots import point
 from bmcad.errors import BmcadError
 from bmcad.operations import corrections, queue
-from bmcad.operations.decide import Proposal, Reader, decide, discard_draft, send_draft
-from bmcad.operations.patients import parse_date, read_course
+from bmcad.operations.decide import decide, discard_draft, send_draft
+from bmcad.operations.patients import read_course
 from bmcad.operations.worklist import worklist
 from bmcad.pictures.tiles import plane
 from bmcad.response.model import ClinicalState, Steroids, Therapy
 from bmcad.tracker.tables import Correction, Delivery, DeliveryState, Exam, Report
+from bmcad.words import number_of
 
 pages = Blueprint("patients", __name__)
 PATIENT, EXAM, CORRECTION = (f"/{name}s/<int(max=9999999999):{name}_id>" for name in ("patient", "exam", "correction"))
@@ -79,51 +80,18 @@ def viewer(exam_id: int) -> ResponseReturnValue:
     )
 
 
-def _from_form(reader: Reader) -> Proposal:
-    form = request.form
-    lesions, exam = form.getlist("lesion", int), form.get("exam", type=int) or 0
-    if "exam" in form and exam not in reader.course.exams:
-        abort(404)
-    try:
-        match form["kind"], lesions:
-            case "reject" | "confirm" as kind, [lesion]:
-                return getattr(reader, kind)(lesion)
-            case "link", [first, second]:
-                return reader.link(first, second)
-            case "unlink", [lesion] if exam:
-                return reader.unlink(lesion, exam)
-            case "targets", _ if exam:
-                return reader.targets(lesions, exam)
-            case "baseline" | "progression" as kind, _ if exam:
-                return getattr(reader, kind)(exam)
-            case "steroids", _ if exam:
-                return reader.steroids(Steroids(form["value"]), exam)
-            case "clinical", _ if exam:
-                return reader.clinical(ClinicalState(form["value"]), exam)
-            case "treatment", _:
-                until = parse_date(form["until"]) if form.get("until") else None
-                return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until)
-            case "metastases", _:
-                return reader.metastases()
-            case "undo", _:
-                return reader.undo(int(form["decision"]))
-    except ValueError:
-        pass
-    raise BadRequest
-
-
 @pages.post(f"{PATIENT}/<any(decide, send, discard, release):action>")
 def act(patient_id: int, action: str) -> ResponseReturnValue:
     try:
         if action == "decide":
-            decide(g.store, g.config, patient_id, g.user.name, _from_form)
+            decide(g.store, g.config, patient_id, g.user.name, proposal_from_form)
         elif action == "discard":
             discard_draft(g.store, patient_id)
         elif action == "send":
             send_draft(g.store, patient_id, g.user.name, request.form.getlist("seen", int))
             flash("Sent. The node amends each report that this changes.")
         else:
-            flash(f"Released {queue.release(g.store, patient_id, g.user.name)} reports.")
+            flash(f"Released {number_of(queue.release(g.store, patient_id, g.user.name), 'report')}.")
     except BmcadError as error:
         flash(f"Not done: {error}.", "problem")
     return redirect(url_for(".patient", patient_id=patient_id))

@@ -1,8 +1,7 @@
-"""Outlines from readers: a click on a missed lesion, a SEG sent back from a viewer, and both as training data."""
+"""Outlines from readers: a click on a missed lesion, or a SEG sent back from a viewer."""
 
 import re
 from collections.abc import Sequence
-from pathlib import Path
 
 import cc3d
 import numpy as np
@@ -22,17 +21,13 @@ from bmcad.dicom.header import text
 from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError
 from bmcad.findings import Point
-from bmcad.imaging.measure import label_map
-from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.outline import outline_at
 from bmcad.imaging.volume import Volume, grown
 from bmcad.operations.decide import Proposal, add_to_draft
-from bmcad.operations.patients import read_course
-from bmcad.progress import Progress, counted
 from bmcad.segmentation.labels import NOT_LESION
 from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
 from bmcad.tracker.store import Store, opaque
-from bmcad.tracker.tables import Correction, Decision, Detection, Exam, Report
+from bmcad.tracker.tables import Correction, Detection, Exam, Report
 
 CORRECTIONS_PER_EXAM = 20
 
@@ -129,33 +124,3 @@ def _propose(
     session.flush()
     details = {"exam": exam.id, "detections": [row.id for row in rows], "replaces": replaced}
     add_to_draft(session, exam.patient_id, Proposal(Kind.ADD, summary, details), author)
-
-
-def export_dataset(store: Store, config: Config, folder: Path, progress: Progress) -> int:
-    """Each exam whose outlines a reader has added to, rejected or confirmed, as a skull-stripped 1 mm case."""
-    if folder.exists() and any(folder.iterdir()):
-        raise BmcadError(f"{folder} is not empty; choose another folder")
-    with store.read() as session:
-        patients = set(session.scalars(select(Decision.patient_id)))
-    count = 0
-    for patient_id in counted(sorted(patients), "Exporting", progress):
-        course = read_course(store, config, patient_id)
-        judged = course.decided.detections(Kind.REJECT) | course.decided.detections(Kind.CONFIRM)
-        numbers = {course.timeline.number_of.get(key) for key in judged}
-        exams = {
-            course.history.detections[key].exam_id
-            for key, number in course.timeline.number_of.items()
-            if number in numbers
-        }
-        exams |= {details["exam"] for details in course.decided.of(Kind.ADD)}
-        for exam_id in sorted(exams & set(course.exams)):
-            brain = load_head(store, course.exams[exam_id]).brain
-            with store.read() as session:
-                fields = load_fields(
-                    session, (key for lesion in course.findings[exam_id].shown for key in lesion.detections)
-                )
-            case = folder / f"patient{patient_id}_visit{exam_id}"
-            write_nifti(brain, case / "t1c.nii.gz")
-            write_nifti(brain.with_voxels(label_map([list(fields.values())], brain.grid)), case / "seg.nii.gz")
-            count += 1
-    return count

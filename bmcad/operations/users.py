@@ -13,7 +13,7 @@ from bmcad.errors import BmcadError
 from bmcad.tracker.store import Store
 from bmcad.tracker.tables import Login, User
 
-READER, ADMIN = "reader", "admin"
+ADMIN = "admin"
 MIN_PASSWORD_LENGTH = 12
 
 

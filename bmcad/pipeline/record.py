@@ -18,7 +18,7 @@ def _identity(patient: Patient) -> Identity:
     return Identity(patient.external_id, patient.issuer, patient.birth_date)
 
 
-def find_patient(session: Session, identity: Identity) -> Patient | None:
+def _patient_with(session: Session, identity: Identity) -> Patient | None:
     """The one patient whom the identity fits. Where it fits two, it must be exactly one of them."""
     if identity.is_placeholder:
         return None
@@ -28,7 +28,7 @@ def find_patient(session: Session, identity: Identity) -> Patient | None:
 
 
 def prior_sequence(session: Session, study: Study) -> str | None:
-    patient = find_patient(session, study.identity)
+    patient = _patient_with(session, study.identity)
     if patient is None or study.date is None:
         return None
     earlier = (
@@ -42,7 +42,7 @@ def file_exam(session: Session, study: Study) -> Exam:
     """The study's row, made or brought up to date. Under a corrected identity it moves to the other patient."""
     exam, identity = session.scalar(select(Exam).filter_by(study_uid=study.uid)), study.identity
     stays = exam is not None and from_json(Study, exam.study).identity == identity
-    patient = exam.patient if exam and stays else find_patient(session, identity)
+    patient = exam.patient if exam and stays else _patient_with(session, identity)
     if patient is None:
         patient = Patient(external_id=identity.patient_id, issuer="", name="", revision=0)
         session.add(patient)

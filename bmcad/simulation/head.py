@@ -13,11 +13,6 @@ from bmcad.simulation.lesions import Lesion
 
 SHAPE = (168, 208, 176)
 TISSUE = 400.0
-PLANES = {
-    "axial": UPRIGHT,
-    "sagittal": np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
-    "coronal": np.array([[0.0, 0, 1], [1, 0, 0], [0, -1, 0]]),
-}
 
 
 def _waves(rng: Generator, wavelength_mm: float) -> Array:

@@ -12,6 +12,7 @@ from bmcad.console.app import create_app
 from bmcad.console.images import slice_url
 from bmcad.imaging.volume import UPRIGHT
 from bmcad.operations import corrections, users
+from bmcad.operations.dataset import export_dataset
 from bmcad.pictures.tiles import plane
 from bmcad.progress import silent
 from bmcad.tracker.tables import Login
@@ -174,7 +175,7 @@ def test_a_click_outlines_a_missed_lesion_which_exports_for_training(app, log_in
     assert patient.numbers(patient.second) == [1, 2]
     post(client, f"/patients/{patient.id}/send", seen=[1])
     assert patient.report() == [patient.second]
-    assert corrections.export_dataset(store, SETTINGS, tmp_path / "cases", silent) == 1
+    assert export_dataset(store, SETTINGS, tmp_path / "cases", silent) == 1
     labels = find_scans(tmp_path / "cases")[0].read()[1]
     assert [labels.voxels[tuple(np.rint(labels.grid.to_index(site)).astype(int))] for site in (A, B, C)] == [1, 1, 1]
 

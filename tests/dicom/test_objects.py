@@ -22,11 +22,10 @@ from bmcad.imaging.volume import Grid, Volume
 from bmcad.pictures.summary import Images
 from bmcad.pipeline.objects import write_not_analysed, write_result
 from bmcad.response.model import Assessment, Category, Presence, Response, Sums
-from bmcad.simulation.head import PLANES
 from bmcad.simulation.series import mr_series
 from tests.support.known import MIDLINE, ball
 from tests.support.needs import dciodvfy_errors, missing, program, run
-from tests.support.scans import conclusion, content, enhanced, named, save
+from tests.support.scans import PLANES, conclusion, content, enhanced, named, save
 
 BALLS = {1: ((-14, 8, 6), 12), 3: ((15, -12, 7), 7)}
 OBLIQUE = Rotation.from_euler("xyz", [20, -12, 9], degrees=True).as_matrix() @ PLANES["axial"]

@@ -15,10 +15,9 @@ from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError, CorruptError, IncompleteError, UnsuitableError
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.simulation.head import PLANES
 from bmcad.simulation.series import mr_series
 from tests.support.needs import program, run
-from tests.support.scans import enhanced, save
+from tests.support.scans import PLANES, enhanced, save
 
 VOXELS = np.random.default_rng(0).integers(0, 4000, (14, 40, 48)).astype(np.uint16)
 

@@ -19,11 +19,11 @@ from bmcad.progress import silent
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.candidates import detect
 from bmcad.segmentation.catalogue import load_model
-from bmcad.simulation.head import PLANES, scan
+from bmcad.simulation.head import scan
 from bmcad.simulation.series import mr_series
 from bmcad.tracker.store import Store
 from tests.support.needs import dciodvfy_errors, run
-from tests.support.scans import LARGE, NEW, enhanced, head, save, volume
+from tests.support.scans import LARGE, NEW, PLANES, enhanced, head, save, volume
 
 
 def test_one_head_sent_five_ways_gives_the_same_lesions(tmp_path):

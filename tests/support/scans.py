@@ -7,10 +7,16 @@ from pydicom import Dataset, uid
 
 from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import dataset_of
-from bmcad.simulation.head import PLANES, generate_head, motion, scan
+from bmcad.imaging.volume import UPRIGHT
+from bmcad.simulation.head import generate_head, motion, scan
 from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
 
+PLANES = {
+    "axial": UPRIGHT,
+    "sagittal": np.array([[-1.0, 0, 0], [0, 0, 1], [0, -1, 0]]),
+    "coronal": np.array([[0.0, 0, 1], [1, 0, 0], [0, -1, 0]]),
+}
 RIGHT_FRONTAL, LEFT_PARIETAL, LEFT_FRONTAL = (-28.0, -38.0, 26.0), (30.0, 30.0, 34.0), (26.0, -44.0, 14.0)
 LARGE, SHRUNK, NEW = (
     Lesion(RIGHT_FRONTAL, 20, 2.1, 2),

@@ -16,11 +16,11 @@ from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.dense_unet import SIDE, DenseUNet
 from bmcad.segmentation.kernel_unet import KernelUNet
 from bmcad.segmentation.stored import save_model
-from bmcad.simulation.head import PLANES, scan
+from bmcad.simulation.head import scan
 from bmcad.training.datasets import find_scans
 from bmcad.training.recipes import RECIPES
 from bmcad.training.train import train
-from tests.support.scans import LARGE, head
+from tests.support.scans import LARGE, PLANES, head
 
 CPU = torch.device("cpu")
 

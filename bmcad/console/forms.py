@@ -1,0 +1,41 @@
+"""A decision, from the form that a reader sent."""
+
+from flask import abort, request
+from werkzeug.exceptions import BadRequest
+
+from bmcad.operations.decide import Proposal, Reader
+from bmcad.operations.patients import parse_date
+from bmcad.response.model import ClinicalState, Steroids, Therapy
+
+
+def proposal_from_form(reader: Reader) -> Proposal:
+    form = request.form
+    lesions, exam = form.getlist("lesion", int), form.get("exam", type=int) or 0
+    if "exam" in form and exam not in reader.course.exams:
+        abort(404)
+    try:
+        match form["kind"], lesions:
+            case "reject" | "confirm" as kind, [lesion]:
+                return getattr(reader, kind)(lesion)
+            case "link", [first, second]:
+                return reader.link(first, second)
+            case "unlink", [lesion] if exam:
+                return reader.unlink(lesion, exam)
+            case "targets", _ if exam:
+                return reader.targets(lesions, exam)
+            case "baseline" | "progression" as kind, _ if exam:
+                return getattr(reader, kind)(exam)
+            case "steroids", _ if exam:
+                return reader.steroids(Steroids(form["value"]), exam)
+            case "clinical", _ if exam:
+                return reader.clinical(ClinicalState(form["value"]), exam)
+            case "treatment", _:
+                until = parse_date(form["until"]) if form.get("until") else None
+                return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until)
+            case "metastases", _:
+                return reader.metastases()
+            case "undo", _:
+                return reader.undo(int(form["decision"]))
+    except ValueError:
+        pass
+    raise BadRequest
