@@ -9,13 +9,14 @@ from pydicom.uid import generate_uid
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from bmcad import __version__
-from bmcad.dicom.header import Study
+from bmcad.dicom.header import Study, dataset_of
 from bmcad.dicom.source import MANUFACTURER, Slice, Source, study_dataset
 from bmcad.imaging.volume import Array
 from bmcad.narrative import SHORT_DISCLAIMER
 
 KINDS = ("seg", "sr", "picture", "rtstruct")
 FIRST_SERIES_NUMBER = 9900
+DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
 
 BRAIN = Code("12738006", "SCT", "Brain")
 ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
@@ -51,6 +52,7 @@ class Issue:
         amended = f" v{self.version}" if self.version > 1 else ""
         dataset.SeriesDescription = f"bmcad {title}{amended}: {SHORT_DISCLAIMER}"
         dataset.ContentQualification = "RESEARCH"
+        dataset.ContributingEquipmentSequence = [_algorithm(), *dataset.get("ContributingEquipmentSequence", [])]
         # Some archives refuse UTF-8, so it is declared only where it is needed.
         if all(str(element.value).isascii() for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR):
             del dataset.SpecificCharacterSet
@@ -64,6 +66,18 @@ class Issue:
         dataset.StudyInstanceUID, dataset.SeriesInstanceUID = self.study.uid, series_uid
         dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class_uid, sop_instance_uid
         return dataset
+
+
+def _algorithm() -> Dataset:
+    """Archives that follow IHE AI Results find a product's objects by this item."""
+    purpose = dataset_of(CodeValue="109102", CodingSchemeDesignator="DCM", CodeMeaning="Processing Equipment")
+    return dataset_of(
+        PurposeOfReferenceCodeSequence=[purpose],
+        Manufacturer=MANUFACTURER,
+        ManufacturerModelName="bmcad",
+        SoftwareVersions=__version__,
+        DeviceUID=DEVICE_UID,
+    )
 
 
 def image_reference(image: Slice, with_frame: bool = True) -> Dataset:

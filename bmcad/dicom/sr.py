@@ -10,12 +10,18 @@ from pydicom.sr.coding import Code
 
 from bmcad import __version__, narrative
 from bmcad.dicom import codes
-from bmcad.dicom.common import ALTERED_STRUCTURE, BRAIN, ENHANCING_LESION, METASTASIS, Issue, instance_references
+from bmcad.dicom.common import (
+    ALTERED_STRUCTURE,
+    BRAIN,
+    DEVICE_UID,
+    ENHANCING_LESION,
+    METASTASIS,
+    Issue,
+    instance_references,
+)
 from bmcad.dicom.header import dataset_of
 from bmcad.dicom.source import Source
 from bmcad.findings import Findings, LesionFinding, Point, Spot
-
-DEVICE_UID = uid.generate_uid(entropy_srcs=["bmcad"])
 
 
 def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | None) -> Dataset:

@@ -127,7 +127,11 @@ def test_objects_are_valid_in_the_source_study_and_never_look_signed(tmp_path, l
         for keyword in ("StudyInstanceUID", "PatientID", "PatientName", "IssuerOfPatientID"):
             assert dataset.get(keyword) == first.header.get(keyword)
         assert "automatic, unverified, research use" in dataset.SeriesDescription
+        assert dataset.ContributingEquipmentSequence[0].ManufacturerModelName == "bmcad"
     report = pydicom.dcmread(tmp_path / "sr.dcm")
+    images, seg = report.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
+    assert first.header.SOPInstanceUID in [one.ReferencedSOPInstanceUID for one in images.ReferencedSOPSequence]
+    assert seg.SeriesInstanceUID == pydicom.dcmread(tmp_path / "seg.dcm").SeriesInstanceUID
     assert (report.VerificationFlag, report.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
     assert any("not a medical device" in item.TextValue for item in named(report, "Comment"))
     assert [error for kind in KINDS for error in dciodvfy_errors(tmp_path / f"{kind}.dcm")] == []
