@@ -35,7 +35,7 @@ def analyze(
             if "headline" in result
             else f"{result['status'].capitalize()}: {result['reason']}"
         )
-        print(f"{out / batch.folder_name(result)}\n  {plain(said)}")
+        print(f"{out / batch.folder_name(result)}\n  {plain(said).rstrip()}")
     statuses = {result["status"] for result in results}
     raise typer.Exit("failed" in statuses or "analyzed" not in statuses)
 

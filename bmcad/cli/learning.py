@@ -9,6 +9,7 @@ import typer
 
 from bmcad.cli.common import AsJson, Model, showing_progress, table
 from bmcad.errors import BmcadError
+from bmcad.words import number_of
 
 app = typer.Typer()
 Data = Annotated[
@@ -100,8 +101,12 @@ def _show(figures: dict[str, Any]) -> None:
         interval = "{:.3f} to {:.3f}".format(*measure["ci95"]) if measure["ci95"] else ""
         return "not defined" if measure["value"] is None else f"{measure['value']:.3f}", interval
 
-    lesions = "simulated lesions" if figures["simulated"] else "lesions"
-    print("Model {model}: {patients} patients, {scans} scans, {lesions}".format_map(figures), lesions)
+    nouns = {
+        "patients": "patient",
+        "scans": "scan",
+        "lesions": "simulated lesion" if figures["simulated"] else "lesion",
+    }
+    print(f"Model {figures['model']}:", ", ".join(number_of(figures[key], noun) for key, noun in nouns.items()))
     rows = [
         (f"Sensitivity, {name} ({one['found']} of {one['n']})", *cells(one))
         for name, one in figures["sensitivity"].items()

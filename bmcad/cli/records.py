@@ -104,7 +104,9 @@ def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="A
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
         count = dataset.export_dataset(store, loaded, out, progress)
-    print(f"Wrote {number_of(count, 'case')} to {out}")
+    print(
+        f"Wrote {number_of(count, 'case')} to {out}" if count else "No reader has corrected an exam; nothing written."
+    )
 
 
 @app.command()

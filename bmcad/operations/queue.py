@@ -16,7 +16,9 @@ def retry_study(store: Store, name: str, analyse_again: bool = False) -> None:
         by_number = name.isdecimal() and len(name) < 18
         job = session.scalar(select(Job).where(Job.id == int(name) if by_number else Job.study_uid == name))
         if job is None:
-            raise BmcadError(f"there is no job or study {name!r}; `bmcad status` lists them")
+            raise BmcadError(
+                f"there is no job or study {name!r}; give a study UID, or a job number from `bmcad status`"
+            )
         if job.images_since is None:
             raise BmcadError(f"the images of job {job.id} are not here; send the study again")
         exam = session.scalar(select(Exam).filter_by(study_uid=job.study_uid))

@@ -31,5 +31,7 @@ def load_model(name: str, device: torch.device) -> Segmenter:
         return AuroraModel(path, device)
     if (path / PLANS).exists():
         return NnUNetModel(path, device)
+    if not (path / CARD).exists():
+        raise BmcadError(f"{path} holds no {CARD}; if its training stopped early, run the same `bmcad train` again")
     card = read_card(path)
     return (CascadeModel if card.architecture == "cascade" else NativeModel)(path, card, device)

@@ -40,7 +40,8 @@ class _Metrics(Collector):
         age = GaugeMetricFamily("bmcad_oldest_delivery_seconds", "Age of the oldest of them", labels=["destination"])
         for destination in status["destinations"]:
             pending.add_metric([destination["name"]], destination["pending"])
-            age.add_metric([destination["name"]], time.time() - (destination["oldest_pending_at"] or time.time()))
+            since = destination["oldest_pending_at"]
+            age.add_metric([destination["name"]], time.time() - since if since else 0)
         yield from (pending, age)
 
 

@@ -156,7 +156,7 @@ def test_fine_tuning_resumes_after_a_kill_and_gives_a_model_that_loads(tmp_path,
     assert run(killed_at_the_second_step)["sensitivity"]["all"]["found"] == 1
     assert steps == [1, 2, 3, 4]
     assert load_model(str(tmp_path / "model"), CPU).name.startswith("fine-tuned")
-    with pytest.raises(BmcadError, match="cannot be loaded"):
+    with pytest.raises(BmcadError, match="holds no model"):
         load_model(str(tmp_path / "model/work"), CPU)
     with pytest.raises(BmcadError, match="other data or settings"):
         run(silent, seed=1)
