@@ -1,3 +1,4 @@
+import gc
 import os
 import zipfile
 from contextlib import ExitStack, closing
@@ -16,6 +17,11 @@ from tests.support.node import NodeProcess
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 reuse_freed_memory()
+
+
+def pytest_collection_finish():
+    """A full collection over torch and every test module can stall a sender for longer than the node's quiet time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

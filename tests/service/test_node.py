@@ -72,7 +72,7 @@ def test_a_pause_in_mid_series_gives_one_result_and_a_longer_one_a_replaced_noti
 
 
 def test_priors_that_arrive_together_amend_once_and_a_corrected_id_moves_the_exam(start_node, pacs):
-    node = start_node(destination(pacs.port, 'objects = ["sr"]'))
+    node = start_node(destination(pacs.port, 'objects = ["sr"]'), quiet_seconds=2)
     latest, priors = (
         exam(SHRUNK, date="20260901", moved=1),
         [exam(LARGE, date=f"20260{month}01") for month in (1, 3, 5)],
