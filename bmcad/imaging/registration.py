@@ -15,7 +15,7 @@ from bmcad.imaging.volume import Array, Volume, apply
 
 SAME_HEAD = 0.42
 MIN_OVERLAP = 0.5
-SAMPLES = 30_000
+SAMPLES = 120_000
 RESTART_DEGREES = 25
 TISSUE, VESSELS = 1.4, 2.4
 """Ceilings on brightness, in multiples of the brain's median."""
