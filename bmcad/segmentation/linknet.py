@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from bmcad.segmentation.convolution import convolve
 from bmcad.segmentation.device import precision
 
 
@@ -59,10 +60,7 @@ class LinkNet:
 
     def _conv(self, features: Tensor, name: str, stride: int = 1) -> Tensor:
         kernel = self.kernels[name]
-        sizes = [kernel.shape[-1] // 2] * 3, [stride] * 3
-        if features.is_cpu and torch.backends.mkldnn.is_available():  # conv3d takes a slow path for small fp32 maps.
-            return _normalised(torch.mkldnn_convolution(features, kernel, None, *sizes, [1] * 3, 1))
-        return _normalised(functional.conv3d(features, kernel, None, *sizes[::-1]))
+        return _normalised(convolve(features, kernel, None, [stride] * 3, [kernel.shape[-1] // 2] * 3))
 
     def _expand(self, features: Tensor, name: str, stride: int) -> Tensor:
         return _normalised(

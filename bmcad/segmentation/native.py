@@ -11,6 +11,7 @@ from torch.nn.utils import fuse_conv_bn_eval
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Array, Volume, bounding_box
 from bmcad.segmentation.candidates import OUTSIDE
+from bmcad.segmentation.convolution import Convolution
 from bmcad.segmentation.device import precision
 from bmcad.segmentation.kernel_unet import KernelUNet
 from bmcad.segmentation.model import Scan
@@ -81,6 +82,9 @@ def for_inference(network: nn.Module, device: torch.device) -> nn.Module:
                 conv, norm = block[index], block[index + 1]
                 if isinstance(conv, nn.Conv3d) and isinstance(norm, nn.BatchNorm3d):
                     block[index], block[index + 1] = fuse_conv_bn_eval(conv, norm), nn.Identity()
+    for name, layer in list(network.named_modules()):
+        if isinstance(layer, nn.Conv3d) and not isinstance(layer.padding, str):
+            network.set_submodule(name, Convolution(layer, layer.padding))
     return network.to(device, precision(device), memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
 
