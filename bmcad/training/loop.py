@@ -25,13 +25,9 @@ class Schedule:
     rate: float = 1.0
     """Scales both optimisers' learning rates."""
     seed: int = 0
-    first_round: float = 1.0
-    """The share of the steps in the first rise and fall of the rate. The rest are a second, at half the height."""
 
     def factor(self, step: int) -> float:
-        turn = round(self.first_round * self.steps)
-        start, stop, height = (0, turn, 1) if step < turn else (turn, self.steps, 0.5)
-        return self.rate * height * min((step - start + 1) / WARM_UP_STEPS, 1, (stop - step) / (0.7 * (stop - start)))
+        return self.rate * min((step + 1) / WARM_UP_STEPS, 1, (self.steps - step) / (0.7 * self.steps))
 
 
 class _Optimiser:

@@ -19,7 +19,6 @@ class Recipe:
     patch: int = 32
     starts_from: str | None = None
     rate: float = 1.0
-    first_round: float = 1.0
 
 
 def _cao(name: str, *arms: Any) -> Recipe:
@@ -27,7 +26,7 @@ def _cao(name: str, *arms: Any) -> Recipe:
 
 
 RECIPES = {
-    "default": Recipe(Card(name="default", architecture="detector"), steps=20_000, patch=48, first_round=0.6),
+    "default": Recipe(Card(name="default", architecture="detector"), steps=12_000, patch=48),
     "fine-tune": Recipe(Card(name="fine-tuned", architecture="detector"), 3000, 48, starts_from="default", rate=0.3),
     "asym-unet": _cao("asym-unet", (CUBE, 1), (THROUGH_SLICES, 15)),
     "sym-unet": _cao("sym-unet", (CUBE, 8), (THROUGH_SLICES, 8)),

@@ -57,7 +57,7 @@ def train(
     _claim(work / "run.json", run | {part: [scan.name for scan in members] for part, members in split.items()})
     patients = {f"{part}_patients": len({scan.patient for scan in members}) for part, members in split.items()}
     recipe = replace(recipe, card=recipe.card.model_copy(update={"training": run | patients}))
-    schedule = Schedule(recipe.steps, recipe.rate, seed, recipe.first_round)
+    schedule = Schedule(recipe.steps, recipe.rate, seed)
     torch.manual_seed(seed)
     if recipe.card.architecture == "brain-mask":
         figures = train_brain_mask(split, recipe.card, schedule, out, device, progress)

@@ -19,7 +19,6 @@ from bmcad.simulation.head import scan
 from bmcad.training import calibration, loop
 from bmcad.training.datasets import find_scans, split_by_patient
 from bmcad.training.evaluate import plot_froc
-from bmcad.training.loop import Schedule
 from bmcad.training.recipes import RECIPES
 from bmcad.training.scoring import score_scan, summarise
 from bmcad.training.train import train
@@ -161,9 +160,3 @@ def test_fine_tuning_resumes_after_a_kill_and_gives_a_model_that_loads(tmp_path,
         load_model(str(tmp_path / "model/work"), CPU)
     with pytest.raises(BmcadError, match="other data or settings"):
         run(silent, seed=1)
-
-
-def test_the_rate_falls_to_nothing_twice_and_is_half_as_high_the_second_time():
-    factors = np.array([Schedule(1000, first_round=0.6).factor(step) for step in range(1000)])
-    assert (factors[:600].max(), factors[600:].max()) == (1, 0.5)
-    assert 0 < factors[[599, 999]].max() < 0.01
