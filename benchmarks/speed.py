@@ -21,8 +21,8 @@ from bmcad.imaging.volume import Grid, Volume
 from bmcad.memory import reuse_freed_memory
 from bmcad.segmentation import aurora
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.candidates import detect
 from bmcad.segmentation.catalogue import load_model
+from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import precision, uses_bf16
 from bmcad.segmentation.foreign import in_windows
 from bmcad.simulation.pacs import Pacs, free_port

@@ -9,8 +9,9 @@ from bmcad.dicom.common import Issue, decimals, image_reference
 from bmcad.dicom.header import dataset_of
 from bmcad.dicom.source import Source
 from bmcad.findings import Findings
+from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.measure import contours
-from bmcad.imaging.volume import Array, bounding_box
+from bmcad.imaging.volume import Array
 from bmcad.narrative import DISCLAIMER
 from bmcad.pictures.canvas import ROLE_COLOURS
 

@@ -107,6 +107,11 @@ def on_grid(field: Volume, grid: Grid) -> tuple[tuple[slice, ...], Array]:
     return box, mask
 
 
+def overlap(first: Volume, second: Volume) -> bool:
+    """Whether two lesions' fields share a voxel."""
+    return bool(((first.voxels > 0) & (second.resample(first.grid, outside=-1).voxels > 0)).any())
+
+
 def label_map(lesions: Sequence[Sequence[Volume]], grid: Grid) -> Array:
     """Label i + 1 wherever a field of lesion i is positive. Every lesion keeps at least one voxel."""
     labels = np.zeros(grid.shape, np.uint8 if len(lesions) < 256 else np.uint16)

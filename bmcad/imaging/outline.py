@@ -5,7 +5,8 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 
 from bmcad.errors import BmcadError
-from bmcad.imaging.volume import Volume, bounding_box
+from bmcad.imaging.boxes import bounding_box
+from bmcad.imaging.volume import Volume
 
 REACH_MM = 24
 AIM_MM = 2.5

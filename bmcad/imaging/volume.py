@@ -8,14 +8,12 @@ from __future__ import annotations
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import SimpleITK as sitk
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-Array = NDArray[Any]
-Box = tuple[slice, ...]
+from bmcad.imaging.boxes import Array, Box
 
 UPRIGHT = np.eye(3)[:, ::-1]
 
@@ -142,16 +140,6 @@ class Volume:
             return self
         floats = self.with_voxels(self.voxels.astype(np.float32, copy=False))
         return Volume.from_itk(sitk.BinShrink(floats.to_itk(), factors[::-1].tolist()))
-
-
-def bounding_box(mask: Array, margin: int = 0) -> Box:
-    """The box that holds a mask that is not empty."""
-    used = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
-    return grown(tuple(slice(int(u[0]), int(u[-1]) + 1) for u in used), margin, mask.shape)
-
-
-def grown(box: Box, margin: int, shape: tuple[int, ...]) -> Box:
-    return tuple(slice(max(s.start - margin, 0), min(s.stop + margin, n)) for s, n in zip(box, shape, strict=True))
 
 
 def _itk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:

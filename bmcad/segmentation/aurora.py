@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.segmentation.foreign import extra, in_windows, load_state, read_checkpoint, within_brain
+from bmcad.segmentation.extras import extra
+from bmcad.segmentation.foreign import in_windows, load_state, read_checkpoint, within_brain
 from bmcad.segmentation.model import OperatingPoint, Scan
 
 ATLAS_SHAPE = (155, 240, 240)

@@ -5,7 +5,8 @@ import numpy as np
 import torch
 
 from bmcad.errors import NotBrainError
-from bmcad.imaging.volume import Array, Grid, Volume, bounding_box
+from bmcad.imaging.boxes import bounding_box
+from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.segmentation.linknet import LinkNet
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.preprocess import SPACING_MM

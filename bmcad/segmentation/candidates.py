@@ -7,15 +7,18 @@ import cc3d
 import numpy as np
 from scipy import ndimage
 
+from bmcad.imaging.boxes import grown
 from bmcad.imaging.measure import RESOLVED_STEPS, measure
-from bmcad.imaging.volume import Volume, grown
-from bmcad.segmentation.model import OperatingPoint, Scan, Segmenter
+from bmcad.imaging.volume import Volume
+from bmcad.segmentation.model import OperatingPoint, Scan
 
 MIN_VOLUME_MM3 = 3
-OUTSIDE = -20.0
 FIELD_LIMIT = 12.0
 WEAK_OUTLINE_BELOW = 1.5
 SURE = 0.9
+THICK_OVER_MM = 3.05
+THICK_RESOLVED_STEPS = 2
+"""On thick slices, an artery or a tuft of plexus shows as a round spot up to this many steps across."""
 MIN_ENHANCEMENT = 1.15
 TISSUE_LEVELS = (0.95, 1.15)
 
@@ -25,31 +28,32 @@ class Candidate:
     field: Volume
     """A small crop that is positive inside this candidate alone."""
     peak_logit: float
+    volume_mm3: float
+    score: float
     confidence: float
     kept: bool
-
-
-def detect(model: Segmenter, scan: Scan) -> list[Candidate]:
-    return candidates(model.logits(scan), scan, model.point)
 
 
 def candidates(logits: Volume, scan: Scan, point: OperatingPoint) -> list[Candidate]:
     """Every candidate that enhances, the strongest first."""
     weak = _components(logits, point.second_look_logit - WEAK_OUTLINE_BELOW, below=0)
     found = [
-        Candidate(field, peak, point.confidence(peak), _is_kept(field, peak, scan, point))
+        _judged(field, peak, scan, point)
         for field, peak in (*_components(logits, 0), *weak)
         if peak >= point.second_look_logit and _enhances(field, scan.brain)
     ]
-    return sorted(found, key=lambda candidate: -candidate.peak_logit)
+    return sorted(found, key=lambda candidate: (not candidate.kept, -candidate.score))
 
 
-def _is_kept(field: Volume, peak: float, scan: Scan, point: OperatingPoint) -> bool:
+def _judged(field: Volume, peak: float, scan: Scan, point: OperatingPoint) -> Candidate:
     """A spot too small for the slices to resolve may be any vessel or flow ghost, so the network must be sure of it."""
-    return peak >= point.keep_logit and bool(
-        point.confidence(peak) >= SURE
-        or measure(field).long_axis_mm >= RESOLVED_STEPS * scan.head.grid.spacing_mm.max()
-    )
+    # A weak spot's outline is drawn below zero, so its size is no evidence.
+    volume_mm3 = np.count_nonzero(field.voxels > 0) * field.grid.voxel_mm3 if peak > 0 else MIN_VOLUME_MM3
+    score = point.score(peak, volume_mm3)
+    confidence = point.confidence(score)
+    resolved_mm = scan.slice_mm * (THICK_RESOLVED_STEPS if scan.slice_mm > THICK_OVER_MM else RESOLVED_STEPS)
+    kept = score >= point.keep_logit and (confidence >= SURE or measure(field).long_axis_mm >= resolved_mm)
+    return Candidate(field, peak, volume_mm3, score, confidence, kept)
 
 
 def _enhances(field: Volume, brain: Volume) -> bool:

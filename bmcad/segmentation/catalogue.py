@@ -6,7 +6,7 @@ import torch
 
 from bmcad.errors import BmcadError
 from bmcad.segmentation.aurora import AuroraModel
-from bmcad.segmentation.cascade import CascadeModel
+from bmcad.segmentation.cascade import BRAIN_MASK, CascadeModel
 from bmcad.segmentation.model import Segmenter
 from bmcad.segmentation.native import NativeModel
 from bmcad.segmentation.nnunet import PLANS, NnUNetModel
@@ -34,4 +34,6 @@ def load_model(name: str, device: torch.device) -> Segmenter:
     if not (path / CARD).exists():
         raise BmcadError(f"{path} holds no {CARD}; if its training stopped early, run the same `bmcad train` again")
     card = read_card(path)
+    if card.architecture == BRAIN_MASK:
+        raise BmcadError(f"the model {card.name!r} does not describe a network that finds lesions")
     return (CascadeModel if card.architecture == "cascade" else NativeModel)(path, card, device)

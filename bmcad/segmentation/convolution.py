@@ -19,9 +19,10 @@ def convolve(
 class Convolution(nn.Module):
     """Stands in for a trained layer that has no groups or dilation."""
 
-    def __init__(self, layer: nn.Conv3d, padding: Sequence[int]) -> None:
+    def __init__(self, layer: nn.Conv3d) -> None:
         super().__init__()
-        self.weight, self.bias, self.stride, self.padding = layer.weight, layer.bias, layer.stride, padding
+        self.weight, self.bias, self.stride = layer.weight, layer.bias, layer.stride
+        self.padding = [side // 2 for side in layer.kernel_size] if isinstance(layer.padding, str) else layer.padding
 
     def forward(self, features: Tensor) -> Tensor:
         return convolve(features, self.weight, self.bias, self.stride, self.padding)

@@ -3,19 +3,21 @@
 import re
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
 from bmcad.errors import BmcadError
+from bmcad.imaging.boxes import Box, grown, sides
 from bmcad.segmentation.device import autocast
-from bmcad.segmentation.foreign import extra
+from bmcad.segmentation.extras import extra
 
 IMAGENET = "timm/densenet201.tv_in1k"
 SKIPS = {"relu0": 64, "denseblock1": 256, "denseblock2": 512, "denseblock3": 1792}
 WIDTHS = (128, 96, 64, 32, 16)
 SIDE = 128
 SLICES_AT_ONCE = 16
+CROP_MARGIN_SHARE = 0.15
+CROP_MARGIN_VOXELS = 4
 
 
 class DenseUNet(nn.Module):
@@ -53,7 +55,7 @@ class DenseUNet(nn.Module):
         self.encoder.load_state_dict(
             {
                 re.sub(r"(denselayer\d+)", r"\1.layers", name.removeprefix("features.")): weights
-                for name, weights in load_file(path).items()
+                for name, weights in extra("safetensors.torch").load_file(path).items()
                 if name.startswith("features.")
             }
         )
@@ -69,3 +71,11 @@ class DenseUNet(nn.Module):
 
 def resized(stack: Tensor, shape: tuple[int, ...] = (SIDE, SIDE)) -> Tensor:
     return functional.interpolate(stack[:, None].float(), shape, mode="bilinear", antialias=True)
+
+
+def crop_around(box: Box, shape: tuple[int, ...]) -> Box:
+    """What the outliner sees of a lesion: a square with a margin, on its slices and one more each side."""
+    reach = (0.5 + CROP_MARGIN_SHARE) * max(sides(box)[1:]) + CROP_MARGIN_VOXELS
+    centres = [(part.start + part.stop) / 2 for part in box[1:]]
+    square = (slice(round(centre - reach), round(centre + reach)) for centre in centres)
+    return grown((slice(box[0].start - 1, box[0].stop + 1), *square), 0, shape)

@@ -1,10 +1,8 @@
 """What models that others trained have in common. Loading one never runs code from its files."""
 
-import importlib
 import pickle
 import re
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -13,17 +11,9 @@ from torch import Tensor
 
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
-from bmcad.segmentation.candidates import OUTSIDE
+from bmcad.segmentation.extras import extra
 from bmcad.segmentation.model import Scan
-
-
-def extra(module: str) -> ModuleType:
-    try:
-        return importlib.import_module(module)
-    except ModuleNotFoundError as error:
-        raise BmcadError(
-            "this model needs bmcad's `models` extra; in a checkout, run: pip install '.[models]'"
-        ) from error
+from bmcad.segmentation.network import OUTSIDE
 
 
 def read_checkpoint(path: Path) -> Any:

@@ -6,9 +6,15 @@ from typing import Protocol
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
+from scipy import special
 
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.preprocess import SPACING_MM, normalise, working_grid
+
+SMALL_MM3 = 65.4
+"""The volume of a ball 5 mm across."""
+TELLING_UP_TO_MM3 = 180
+"""Past a 7 mm ball, size is no further evidence: sinuses and plexus are large too."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +24,17 @@ class Scan:
     """The probability of brain, on any grid."""
     original: Volume | None = None
     """The head before fine pixels were averaged to about 1 mm."""
+    acquired_slice_mm: float | None = None
+    """Given where `head` has been resampled."""
 
     @classmethod
     def stripped(cls, image: Volume) -> "Scan":
         """An image that is zero outside the brain."""
         return cls(image, image.with_voxels(image.voxels > 0))
+
+    @property
+    def slice_mm(self) -> float:
+        return self.acquired_slice_mm or float(self.head.grid.spacing_mm.max())
 
     @cached_property
     def box(self) -> Volume:
@@ -34,20 +46,26 @@ class Scan:
         return normalise(self.box, self.mask)
 
 
+def size_evidence(volume_mm3: float) -> float:
+    return float(np.log(min(volume_mm3, TELLING_UP_TO_MM3) / SMALL_MM3))
+
+
 class OperatingPoint(BaseModel):
-    """A lesion is outlined at logit 0, then kept or dropped by its peak logit."""
+    """A lesion is outlined at logit 0, then kept or dropped by its score: its peak logit, and a term for its size."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     keep_logit: float = 0
     second_look_logit: float = -2
+    size_weight: float = 0
     confidence_slope: float = 1
     confidence_intercept: float = 0
 
-    def confidence(self, peak_logit: float) -> float:
-        return float(
-            1 / (1 + np.exp(-np.clip(self.confidence_slope * peak_logit + self.confidence_intercept, -30, 30)))
-        )
+    def score(self, peak_logit: float, volume_mm3: float) -> float:
+        return peak_logit + self.size_weight * size_evidence(volume_mm3)
+
+    def confidence(self, score: float) -> float:
+        return float(special.expit(self.confidence_slope * score + self.confidence_intercept))
 
 
 class Segmenter(Protocol):

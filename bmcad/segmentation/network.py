@@ -1,4 +1,4 @@
-"""The default network: a small 3D U-Net that knows where in the brain it is looking."""
+"""Two 3D U-Nets that work at half resolution, and know where in the brain they are looking."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 LOGIT_GAIN = 4.0
+RESIDUAL_START = 0.3
+"""Each residual block starts as a small change to its input."""
 CEILING = 4.0
 """The brightest input, in multiples of the brain's median."""
+OUTSIDE = -20.0
+"""The logit of whatever is not brain."""
+SIDE_STEP = 8
+"""Each side of an input is a multiple of this."""
+POSITION_STEP = 4
+"""The voxels from one sample of the position channels to the next."""
 
 
 def _conv(inputs: int, outputs: int, stride: int = 1) -> nn.Sequential:
@@ -21,41 +29,84 @@ def _doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0)
 
 
-class Detector(nn.Module):
+class _Skipped(nn.Sequential):
+    """Layers whose input is added to their output."""
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + super().forward(features)
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first, self.second = _conv(width, width), _conv(width, width)[:-1]
+        nn.init.constant_(self.second[1].weight, RESIDUAL_START)  # type: ignore[index]
+
+    def forward(self, features: Tensor) -> Tensor:
+        return torch.relu_(self.second(self.first(features)) + features)
+
+
+class _FoldedUNet(nn.Module):
     """Maps a normalised brain to a logit a voxel.
 
     No layer works at full resolution, where a CPU spends most of a U-Net's time: the stem folds each block of
     2 x 2 x 2 voxels into channels, and the head unfolds them again.
     """
 
-    def __init__(self, widths: Sequence[int] = (32, 64, 96)) -> None:
+    encode_fine: nn.Module
+    encode_middle: nn.Module
+    context: nn.Module
+    decode_middle: nn.Module
+    decode_fine: nn.Module
+
+    def __init__(self, fine: int, middle: int, coarse: int) -> None:
         super().__init__()
-        fine, middle, coarse = widths
         self.stem = nn.Conv3d(1, fine, 4, 2, 1)
-        self.encode_fine = _conv(fine, fine)
         self.to_middle = _conv(fine, middle, 2)
         self.place = nn.Sequential(nn.Conv3d(3, 32, 1), nn.ReLU(), nn.Conv3d(32, middle, 1))
-        self.encode_middle = _conv(middle, middle)
         self.to_coarse = _conv(middle, coarse, 2)
-        self.context = nn.Sequential(_conv(coarse, coarse), _conv(coarse, coarse))
         self.from_coarse = nn.Conv3d(coarse, middle, 1)
-        self.decode_middle = _conv(middle, middle)
         self.from_middle = nn.Conv3d(middle, fine, 1)
-        self.decode_fine = nn.Sequential(_conv(fine, fine), _conv(fine, fine))
         self.head = nn.Conv3d(fine, 8, 1)
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.constant_(self.head.bias, -1.0)  # type: ignore[arg-type]
 
     def forward(self, image: Tensor, position: Tensor) -> Tensor:
-        """`image` is (n, 1, z, y, x) with sides that 8 divides; `position` has three channels at a quarter of that."""
+        """`image` is (n, 1, z, y, x) and `position` (n, 3, z, y, x), with its sides divided by POSITION_STEP."""
         fine = self.encode_fine(torch.relu_(self.stem(image - 1)))
         middle = self.encode_middle(self.to_middle(fine) + self.place(position))
-        coarse = self.to_coarse(middle)
-        middle = self.decode_middle(middle + _doubled(self.from_coarse(coarse + self.context(coarse))))
+        coarse = self.context(self.to_coarse(middle))
+        middle = self.decode_middle(middle + _doubled(self.from_coarse(coarse)))
         blocks = self.head(self.decode_fine(fine + _doubled(self.from_middle(middle))))
         n, _, z, y, x = blocks.shape
         logits = blocks.reshape(n, 2, 2, 2, z, y, x).permute(0, 4, 1, 5, 2, 6, 3).reshape(n, 1, 2 * z, 2 * y, 2 * x)
         return LOGIT_GAIN * logits.float()
+
+
+class Detector(_FoldedUNet):
+    """Light enough to run over a whole brain."""
+
+    def __init__(self, widths: Sequence[int] = (32, 64, 96)) -> None:
+        super().__init__(*widths)
+        fine, middle, coarse = widths
+        self.encode_fine = _conv(fine, fine)
+        self.encode_middle = _conv(middle, middle)
+        self.context = _Skipped(_conv(coarse, coarse), _conv(coarse, coarse))
+        self.decode_middle = _conv(middle, middle)
+        self.decode_fine = nn.Sequential(_conv(fine, fine), _conv(fine, fine))
+
+
+class Refiner(_FoldedUNet):
+    """Wider and deeper, for a box around each candidate."""
+
+    def __init__(self, widths: Sequence[int] = (48, 96, 128)) -> None:
+        super().__init__(*widths)
+        fine, middle, coarse = widths
+        self.encode_fine = nn.Sequential(_Residual(fine), _Residual(fine))
+        self.encode_middle = nn.Sequential(_Residual(middle), _Residual(middle))
+        self.context = nn.Sequential(_Residual(coarse), _Residual(coarse))
+        self.decode_middle = nn.Sequential(_Residual(middle))
+        self.decode_fine = nn.Sequential(_Residual(fine))
 
 
 def position_channels(indices: Tensor, low: Tensor, high: Tensor) -> Tensor:

@@ -10,7 +10,8 @@ from torch import Tensor, nn
 
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.segmentation.foreign import extra, in_windows, load_state, read_checkpoint, within_brain
+from bmcad.segmentation.extras import extra
+from bmcad.segmentation.foreign import in_windows, load_state, read_checkpoint, within_brain
 from bmcad.segmentation.labels import names_a_lesion
 from bmcad.segmentation.model import OperatingPoint, Scan
 

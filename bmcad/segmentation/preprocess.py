@@ -3,7 +3,8 @@
 import numpy as np
 
 from bmcad.errors import UnsuitableError
-from bmcad.imaging.volume import Grid, Volume, bounding_box
+from bmcad.imaging.boxes import bounding_box
+from bmcad.imaging.volume import Grid, Volume
 from bmcad.segmentation.network import CEILING
 
 SPACING_MM = 1.0

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from safetensors import SafetensorError
@@ -10,17 +10,17 @@ from safetensors.torch import load, save
 from torch import nn
 
 from bmcad.errors import BmcadError
+from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.model import OperatingPoint
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
-Network = TypeVar("Network", bound=nn.Module)
 
 
 class Card(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: str
-    architecture: Literal["detector", "kernel-unet", "cascade", "brain-mask"]
+    architecture: Literal["two-step", "detector", "kernel-unet", "cascade", "brain-mask"]
     arguments: dict[str, Any] = {}
     preprocessing: str = "brain-masked, 1 mm, divided by the median, clipped to 0-4"
     """For people: the architecture decides what is done."""
@@ -29,7 +29,11 @@ class Card(BaseModel):
 
 
 def save_model(folder: Path, card: Card, network: nn.Module) -> None:
-    (folder / WEIGHTS).write_bytes(save({name: one.cpu().contiguous() for name, one in network.state_dict().items()}))
+    """Kernels are stored in half precision, which halves the file."""
+    state = {
+        name: (one.half() if one.ndim > 1 else one).cpu().contiguous() for name, one in network.state_dict().items()
+    }
+    (folder / WEIGHTS).write_bytes(save(state))
     (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n")
 
 
@@ -40,11 +44,12 @@ def read_card(folder: Path) -> Card:
         raise BmcadError(f"the model in {folder} cannot be loaded: {error}") from error
 
 
-def read_model(folder: Path, network: Network) -> Network:
-    """Fill the network with the folder's weights."""
+def read_network(folder: Path) -> nn.Module:
+    card = read_card(folder)
     try:
+        network = build_network(card.architecture, card.arguments)
         network.load_state_dict(load((folder / WEIGHTS).read_bytes()))
-    except (OSError, SafetensorError, RuntimeError) as error:
+    except (OSError, SafetensorError, RuntimeError, TypeError, ValueError) as error:
         raise BmcadError(f"the model in {folder} cannot be loaded: {error}") from error
     return network
 

@@ -1,0 +1,85 @@
+"""The second step of detection: each spot that a quick pass proposed is scored and outlined anew, in a small window."""
+
+from collections.abc import Iterator, Sequence
+
+import cc3d
+import numpy as np
+
+from bmcad.imaging.boxes import Array, Box, bounding_box, grown, sides, whole, within
+from bmcad.segmentation.inference import BrainImage, Runner
+from bmcad.segmentation.network import OUTSIDE, SIDE_STEP
+
+PROPOSED_FROM = -1.5
+"""The logit at which the quick pass proposes a spot."""
+HOPELESS_BELOW = -1.0
+"""A spot that the first network puts lower is spared the others."""
+CORE_MARGIN_VOXELS = 4
+CONTEXT_VOXELS = 5
+LEAST_WINDOW_VOXELS = 32
+GROWTHS = 4
+"""How often a window may widen, where the quick pass saw only part of a lesion."""
+
+
+class Scorer:
+    """Averages some networks, each shown the window as it is and mirrored."""
+
+    def __init__(self, runners: Sequence[Runner]) -> None:
+        self.views = [(runner, mirrored) for mirrored in (False, True) for runner in runners]
+
+    def rescored(self, brain: BrainImage, quick: Array) -> Array:
+        """The quick pass's logits, replaced around each proposal. Where two overlap, the stronger one's stand."""
+        outside = brain.voxels == 0
+        quick[outside] = OUTSIDE
+        for core, logits in [self._settled(brain, box) for box in _proposals(quick)]:
+            quick[core] = logits
+        quick[outside] = OUTSIDE
+        return quick
+
+    def _settled(self, brain: BrainImage, proposal: Box) -> tuple[Box, Array]:
+        """A box that holds the whole outline, and the logits in it."""
+        shape, box = brain.voxels.shape, proposal
+        for _ in range(GROWTHS + 1):
+            core = grown(box, CORE_MARGIN_VOXELS, shape)
+            window = _window(core)
+            logits = self._logits(brain, window, core)
+            box = _with_outline(box, logits, window, shape)
+            if grown(box, 1, shape) == _shared(grown(box, 1, shape), core):
+                break
+        return core, logits[within(core, window)]
+
+    def _logits(self, brain: BrainImage, window: Box, core: Box) -> Array:
+        answers = (runner.logits(brain, window, mirrored) for runner, mirrored in self.views)
+        first = next(answers)
+        if first[within(core, window)].max() < HOPELESS_BELOW:
+            return first
+        return sum(answers, first) / len(self.views)
+
+
+def _proposals(logits: Array) -> Iterator[Box]:
+    """The weakest first."""
+    spots = cc3d.connected_components(logits > PROPOSED_FROM)
+    boxes = [
+        tuple(slice(int(s.start), int(s.stop)) for s in box) for box in cc3d.statistics(spots)["bounding_boxes"][1:]
+    ]
+    yield from sorted(boxes, key=lambda box: logits[box].max())
+
+
+def _window(core: Box) -> Box:
+    """The core with some context, in sides that the networks take."""
+    lengths = np.maximum(np.add(sides(core), 2 * CONTEXT_VOXELS), LEAST_WINDOW_VOXELS)
+    lengths += -lengths % SIDE_STEP
+    starts = [(part.start + part.stop - length) // 2 for part, length in zip(core, lengths.tolist(), strict=True)]
+    return tuple(slice(start, start + length) for start, length in zip(starts, lengths.tolist(), strict=True))
+
+
+def _with_outline(box: Box, logits: Array, window: Box, shape: Sequence[int]) -> Box:
+    """The box, widened to hold each outline that reaches into it."""
+    parts = cc3d.connected_components(logits > 0)
+    held = np.isin(parts, np.unique(parts[within(box, window)])) & (parts > 0)
+    held[within(box, window)] = True
+    moved = (slice(s.start + w.start, s.stop + w.start) for s, w in zip(bounding_box(held), window, strict=True))
+    return _shared(tuple(moved), whole(shape))
+
+
+def _shared(one: Box, other: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
