@@ -1,84 +1,84 @@
-"""Train Cao's six networks and the cascade on the same gliomas for the same steps, and score them beside the default.
+"""Score models on the real metastases of bcbm/test, in the tables of Cao 2021 and Cho 2021.
 
-Usage: python -m benchmarks.models FOLDER STEPS [RECIPE...]. Run it again to carry on where it stopped.
+Usage: python -m benchmarks.models FOLDER MODEL...
+
+A MODEL is a shipped model's name, a model's folder, or bare weights named after one of Cao's recipes, such as
+sym-unet.safetensors, whose threshold is first chosen on bcbm/validation. FOLDER keeps the figures, so a second run
+carries on where the first stopped.
 """
 
 import json
 import os
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from safetensors.torch import load_file
 
-from bmcad.imaging.nifti import write_nifti
 from bmcad.memory import reuse_freed_memory
 from bmcad.progress import silent
+from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.device import pick_device
-from bmcad.simulation.head import generate_head
-from bmcad.training.datasets import find_scans, split_by_patient
+from bmcad.segmentation.stored import Card
+from bmcad.training.datasets import find_scans
 from bmcad.training.evaluate import evaluate
 from bmcad.training.recipes import RECIPES
-from bmcad.training.train import train
+from bmcad.training.train import save_calibrated
 
-DATA, DEVICE = Path(os.environ["BMCAD_TEST_DATA"]), pick_device()
-SPLIT = {"seed": 0, "test_share": 0.15}
-SIMULATED_A_SCAN = 36
-GENERATED_HEADS = 14
-
-
-def trained(name: str, data: Path, folder: Path, steps: int) -> dict[str, Any]:
-    if not (folder / "test.json").exists():
-        train(find_scans(data), replace(RECIPES[name], steps=steps), folder, device=DEVICE, progress=silent, **SPLIT)
-    return json.loads((folder / "test.json").read_text())
+BCBM, DEVICE = Path(os.environ["BMCAD_TEST_DATA"], "bcbm"), pick_device()
+CAO = ["Model", "Group", "Found", "False", "S_BM", "F_BM", "DSC_v", "S_v", "P_v", "ROC area"]
+CHO = ["Model", "Found from 5 mm", "Mean Dice", "False a scan", "Found, all", "Mean Dice", "False a scan"]
 
 
-def scored(name: str, folder: Path, steps: int) -> dict[str, Any]:
-    """The default is scored as shipped."""
-    saved = folder.with_suffix(".json")
+def calibrated(weights: Path, out: Path) -> Path:
+    recipe = RECIPES[weights.stem]
+    network = build_network(recipe.architecture, recipe.arguments)
+    network.load_state_dict(load_file(weights))
+    card = Card(name=recipe.name, architecture=recipe.architecture, arguments=recipe.arguments)
+    save_calibrated(out, card, network, find_scans(BCBM / "validation"), DEVICE, silent)
+    return out
+
+
+def scored(model: Path, folder: Path) -> dict[str, Any]:
+    saved = folder / f"{model.stem}.json"
     if not saved.exists():
-        gliomas = None if name == "default" else trained(name, DATA / "glioma", folder, steps)
-        model, masker = load_model(str(folder) if gliomas else name, DEVICE), BrainMasker(DEVICE)
-        test = split_by_patient(find_scans(DATA / "glioma"), **SPLIT)["test"]
-        figures = {
-            "gliomas": gliomas or evaluate(test, model, masker, silent),
-            "simulated": evaluate(test, model, masker, silent, SIMULATED_A_SCAN),
-            "metastasis": evaluate(find_scans(DATA / "metastasis"), model, masker, silent),
-        }
+        model = calibrated(model, folder / model.stem) if model.suffix == ".safetensors" else model
+        figures = evaluate(find_scans(BCBM / "test"), load_model(str(model), DEVICE), BrainMasker(DEVICE), silent)
         saved.write_text(json.dumps(figures, indent=2))
     return json.loads(saved.read_text())
 
 
-def brain_mask(folder: Path, steps: int) -> None:
-    for seed in range(GENERATED_HEADS):
-        head, case = generate_head(seed), folder / "heads" / f"head{seed}"
-        write_nifti(head, case / "t1c.nii")
-        write_nifti(head.with_voxels(np.uint8(generate_head(seed, skull=False).voxels > 0)), case / "mask.nii")
-    print("Brain mask on generated heads:", trained("brain-mask", folder / "heads", folder / "brain-mask", steps))
+def cao_rows(name: str, figures: dict[str, Any]) -> list[list[Any]]:
+    measures = ("false_detection_rate", "voxel_dice", "voxel_sensitivity", "voxel_precision")
+    area = f"{figures['voxel_roc_area']['value']:.3f}"
+    return [
+        [name, group, f"{one['found']} of {one['lesions']}", one["false"], one["found"] / one["lesions"]]
+        + [one[measure] for measure in measures]
+        + [area]
+        for group, one in figures["by_long_axis"].items()
+    ]
 
 
-def main(folder: Path, steps: int, names: list[str]) -> None:
+def cho_rows(name: str, figures: dict[str, Any]) -> list[list[Any]]:
+    row: list[Any] = [name]
+    for classes, suffix in ((["5 to 10 mm", "over 10 mm"], "_from_5_mm"), (["all"], "")):
+        found, total = (sum(figures["sensitivity"][one][key] for one in classes) for key in ("found", "n"))
+        row.append(f"{found} of {total}")
+        row += [figures[measure + suffix]["value"] for measure in ("mean_lesion_dice", "false_positives_per_scan")]
+    return [row]
+
+
+def main(folder: Path, models: list[Path]) -> None:
     reuse_freed_memory()
     folder.mkdir(parents=True, exist_ok=True)
-    print("| Model | Simulated: under 5 mm | 5 to 10 mm | over 10 mm | False a scan | Glioma Dice | Metastasis Dice |")
-    print("|---" * 7 + "|")
-    for name in names or [name for name in RECIPES if name != "fine-tune"]:
-        if name == "brain-mask":
-            brain_mask(folder, steps // 4)
-            continue
-        figures = scored(name, folder / name, steps)
-        sizes = list(figures["simulated"]["sensitivity"].values())[:3]
-        values = (
-            figures["gliomas"]["false_positives_per_scan"],
-            figures["gliomas"]["median_scan_dice"],
-            figures["metastasis"]["mean_lesion_dice"],
-        )
-        cells = [f"{one['found']} of {one['n']}" for one in sizes] + [f"{one['value']:.2f}" for one in values]
-        print(f"| `{name}` | {' | '.join(cells)} |", flush=True)
+    figures = {f"`{model.stem}`": scored(model, folder) for model in models}
+    for titles, rows in ((CAO, cao_rows), (CHO, cho_rows)):
+        print(f"\n| {' | '.join(titles)} |\n" + "|---" * len(titles) + "|")
+        for row in (row for name, one in figures.items() for row in rows(name, one)):
+            print("|", " | ".join(f"{cell:.2f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3:])
+    main(Path(sys.argv[1]), [Path(name) for name in sys.argv[2:]])

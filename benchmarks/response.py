@@ -27,7 +27,8 @@ from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places
 from bmcad.simulation.series import mr_series
-from bmcad.training.datasets import find_scans, split_by_patient
+from bmcad.training.datasets import find_scans
+from bmcad.training.splits import split_by_patient
 from tests.support.node import BMCAD
 from tests.support.scans import save
 

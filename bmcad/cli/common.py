@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -26,6 +26,7 @@ OptionalConfig = Annotated[
     Path | None, typer.Option("--config", help="A TOML file, for the model, series rules and criteria.")
 ]
 Model = Annotated[str | None, typer.Option(help="A shipped model's name, or the path of one.")]
+Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 PatientName = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient ID.")]
 LINE_SECONDS = 10

@@ -1,19 +1,21 @@
 """Commands that train and score models."""
 
 import json
+import shlex
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from bmcad.cli.common import AsJson, Model, showing_progress, table
+from bmcad.cli.common import AsJson, Device, Model, showing_progress, table
 from bmcad.errors import BmcadError
 from bmcad.words import number_of
 
 app = typer.Typer()
 Data = Annotated[
-    Path, typer.Argument(help="Labelled scans: NIfTI (BraTS or nnU-Net layout), or DICOM with SEG or RTSTRUCT.")
+    list[Path],
+    typer.Argument(help="Folders of labelled scans: NIfTI (BraTS or nnU-Net layout), or DICOM with SEG or RTSTRUCT."),
 ]
 Structures = Annotated[
     str | None, typer.Option(help="For DICOM: a regular expression for the structures that are lesions.")
@@ -25,32 +27,51 @@ def train(
     data: Data,
     recipe: Annotated[str, typer.Option(help="fine-tune for your own patients; default to start from nothing.")],
     out: Annotated[Path, typer.Option(help="The model's folder. Run the same command again to resume.")],
-    steps: Annotated[int | None, typer.Option(min=1, help="Instead of the recipe's own number.")] = None,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    validation: Annotated[
+        list[Path] | None,
+        typer.Option(help="Choose the threshold on this folder, and not on a share of DATA; may be repeated."),
+    ] = None,
+    test: Annotated[
+        list[Path] | None, typer.Option(help="Score on this folder, and not on a share of DATA; may be repeated.")
+    ] = None,
     test_share: Annotated[
-        float, typer.Option(min=0, max=0.5, help="The share of patients kept for the final figures.")
+        float, typer.Option(min=0, max=0.5, help="Without --test: the share of patients kept for the final figures.")
     ] = 0.15,
+    start: Annotated[str | None, typer.Option(help="For fine-tune and cascade: the model to start from.")] = None,
+    steps: Annotated[int | None, typer.Option(min=1, help="Instead of the recipe's own number.")] = None,
+    batch: Annotated[int | None, typer.Option(min=2, max=256, help="Patches a step, instead of the recipe's.")] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    pack_only: Annotated[
+        bool, typer.Option("--pack-only", help="Stop once the scans are packed, to train on another machine.")
+    ] = False,
     structures: Structures = None,
+    device: Device = "auto",
 ) -> None:
     """Train a model, choose its threshold, and score it on patients that it never saw."""
     from bmcad.segmentation.device import pick_device
     from bmcad.training import train as training
     from bmcad.training.datasets import find_scans
     from bmcad.training.recipes import recipe_named
+    from bmcad.training.splits import split
 
     chosen = recipe_named(recipe)
-    chosen = replace(chosen, steps=steps or chosen.steps)
+    if start and not chosen.starts_from:
+        raise BmcadError(f"the recipe {recipe} starts from nothing; to go on from {start}, use --recipe fine-tune")
+    chosen = replace(
+        chosen, steps=steps or chosen.steps, batch=batch or chosen.batch, starts_from=start or chosen.starts_from
+    )
+    given, to_choose, to_score = (
+        [find_scans(one, structures) for one in part or ()] for part in (data, validation, test)
+    )
+    run = split(given, to_choose, to_score, seed, test_share), chosen, out, seed, pick_device(device)
     with showing_progress() as progress:
-        figures = training.train(
-            find_scans(data, structures),
-            chosen,
-            out,
-            seed=seed,
-            test_share=test_share,
-            device=pick_device(),
-            progress=progress,
-        )
-    if chosen.card.architecture == "brain-mask":
+        if pack_only:
+            work = training.pack_run(*run, progress).folder
+            print(f"Packed. Train it anywhere with: python -m bmcad.training.learn {shlex.quote(str(work))}")
+            print("Then bring that folder back, and run this command again without --pack-only.")
+            return
+        figures = training.train(*run, progress)
+    if chosen.architecture == "brain-mask":
         table(
             ["Test case", "Dice"],
             [(name, f"{dice:.3f}") for name, dice in (figures or {}).get("brain_dice", {}).items()],
@@ -68,11 +89,15 @@ def evaluate(
     model: Model = None,
     as_json: AsJson = False,
     froc: Annotated[Path | None, typer.Option(help="Save the FROC plot here, as PNG.")] = None,
+    reliability: Annotated[
+        Path | None, typer.Option(help="Save the plot of confidence against truth here, as PNG.")
+    ] = None,
     only: Annotated[list[str] | None, typer.Option(help="Score only this case; may be repeated.")] = None,
     simulate: Annotated[
         int, typer.Option(min=0, help="Score this many simulated lesions a scan, in place of the real ones.")
     ] = 0,
     structures: Structures = None,
+    device: Device = "auto",
 ) -> None:
     """Score a model on labelled scans."""
     from bmcad.segmentation.brain import BrainMasker
@@ -80,20 +105,24 @@ def evaluate(
     from bmcad.segmentation.device import pick_device
     from bmcad.training import evaluate as evaluation
     from bmcad.training.datasets import find_scans
+    from bmcad.training.plots import plot_froc, plot_reliability
 
-    scans, device = [scan for scan in find_scans(data, structures) if not only or scan.name in only], pick_device()
+    scans = [scan for folder in data for scan in find_scans(folder, structures) if not only or scan.name in only]
     if missing := set(only or ()) - {scan.name for scan in scans}:
-        raise BmcadError(f"{data} has no case named {', '.join(sorted(missing))}")
+        raise BmcadError(f"{', '.join(map(str, data))} has no case named {', '.join(sorted(missing))}")
+    chosen = pick_device(device)
     with showing_progress() as progress:
         figures = evaluation.evaluate(
-            scans, load_model(model or "default", device), BrainMasker(device), progress, simulate
+            scans, load_model(model or "default", chosen), BrainMasker(chosen), progress, simulate
         )
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
         _show(figures)
     if froc:
-        evaluation.plot_froc(figures, froc)
+        plot_froc(figures, froc)
+    if reliability:
+        plot_reliability(figures, reliability)
 
 
 def _show(figures: dict[str, Any]) -> None:
@@ -109,7 +138,7 @@ def _show(figures: dict[str, Any]) -> None:
     print(f"Model {figures['model']}:", ", ".join(number_of(figures[key], noun) for key, noun in nouns.items()))
     rows = [
         (f"Sensitivity, {name} ({one['found']} of {one['n']})", *cells(one))
-        for name, one in figures["sensitivity"].items()
+        for name, one in (figures["sensitivity"] | figures["sensitivity_by_volume"]).items()
     ]
     rows += [
         (name.replace("_", " ").capitalize(), *cells(one))

@@ -1,62 +1,48 @@
-"""The operating point and the meaning of confidence, from validation patients alone."""
+"""The operating point and the meaning of confidence, from the real lesions of validation patients."""
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
-from bmcad.imaging.volume import UPRIGHT, Grid, Volume
-from bmcad.segmentation.model import OperatingPoint, Scan
-from bmcad.simulation.lesions import places
-from bmcad.training.cases import LESION, Case
-from bmcad.training.lesions import paint_lesion
-from bmcad.training.mimics import paint_ghosts
-from bmcad.training.scanner import Acquisition, vary_contrast
-from bmcad.training.scoring import ScanScore
+from bmcad.imaging.boxes import Array
+from bmcad.segmentation.model import OperatingPoint, size_evidence
+from bmcad.training.matching import JudgedSpot, ScanScore
 
-VARIANTS = 6
-SIMULATED_PER_SCAN = 6
-GHOSTS = 3
-POSTERIOR_FOSSA = ((0.1, 0.55, 0.3), (0.3, 0.85, 0.7))
-FALSE_POSITIVES_PER_SCAN = 0.2
-MIN_KEEP_LOGIT = 2.0
-ASSUMED_LESIONS_PER_SCAN = 2
-
-
-def variants(case: Case, seed: int) -> Iterator[tuple[Scan, Volume]]:
-    """The case as it is, then with simulated lesions as other scanners would show it, three with thick slices."""
-    grid = Grid.build(case.image.shape, UPRIGHT, np.zeros(3))
-    for variant in range(VARIANTS):
-        image, labels = case.image.astype(np.float32), case.labels.copy()
-        if variant:
-            rng = np.random.default_rng([seed, variant])
-            centres = grid.to_index(places(Volume(image, grid), labels > 0, SIMULATED_PER_SCAN, rng))
-            image, acquisition = vary_contrast(rng, image), Acquisition.draw(rng, image.shape, thick=variant > 2)
-            shares = sum(paint_lesion(rng, image, centre, ()) for centre in centres)
-            labels[np.asarray(shares) > 0.5] = LESION
-            for _ in range(GHOSTS * acquisition.thick):
-                paint_ghosts(rng, image, rng.uniform(*POSTERIOR_FOSSA) * image.shape)
-            image = acquisition.scan(rng, image)
-        yield Scan.stripped(Volume(image, grid)), Volume(labels, grid)
+FALSE_POSITIVES_PER_SCAN = 0.4
+KEEP_LOGITS = (2.0, 8.0)
+"""A threshold outside these comes from too few scans, or from real lesions that their labels leave out."""
+LEFT_OUT_SHARE = 0.02
+"""Of real lesions, the share taken to have no label. Without it, one such lesion would lower every confidence."""
+USUAL_FIT = np.array([0.6, 0.5, -3.0])
+"""The confidence's weights on peak and size, and its intercept, where a few scans say little."""
+USUAL_SPREAD = np.array([0.3, 0.5, 2.0])
+LEAST_SLOPE = 0.1
+MOST_SIZE_WEIGHT = 2.0
 
 
 def operating_point(scores: Sequence[ScanScore]) -> OperatingPoint:
-    """The lowest threshold that meets the false-positive budget, and a logistic fit of truth to peak logit."""
-    false = np.sort([spot.peak_logit for score in scores for spot in score.false_spots])[::-1]
-    true = np.array([one.peak_logit for score in scores for one in score.lesions if np.isfinite(one.peak_logit)])
+    """A logistic fit of truth to peak and size, and the lowest threshold that meets the budget of false positives."""
+    spots = [spot for score in scores for spot in score.spots if spot.peak_logit > 0]
+    point = _fitted(spots)
+    false = sorted((point.score(one.peak_logit, one.volume_mm3) for one in spots if not one.is_lesion), reverse=True)
     allowed = int(FALSE_POSITIVES_PER_SCAN * len(scores))
-    keep = max(float(np.ceil(10 * false[allowed] + 1e-6) / 10) if len(false) > allowed else 0, MIN_KEEP_LOGIT)
-    if not len(true) or not len(false):
-        return OperatingPoint(keep_logit=keep, confidence_intercept=-keep)
-    true_weight = ASSUMED_LESIONS_PER_SCAN * len(scores) / len(true)
+    above_the_rest = (math.floor(10 * false[allowed]) + 1) / 10 if len(false) > allowed else 0
+    return point.model_copy(update={"keep_logit": float(np.clip(above_the_rest, *KEEP_LOGITS))})
 
-    def cost(line: Sequence[float]) -> float:
-        slope, intercept = line
-        misfit = (
-            true_weight * np.logaddexp(0, -slope * true - intercept).sum()
-            + np.logaddexp(0, slope * false + intercept).sum()
-        )
-        return float(misfit + slope**2)
 
-    slope, intercept = optimize.minimize(cost, [1, -keep], bounds=[(0.05, None), (None, None)]).x.round(3).tolist()
-    return OperatingPoint(keep_logit=keep, confidence_slope=slope, confidence_intercept=intercept)
+def _fitted(spots: Sequence[JudgedSpot]) -> OperatingPoint:
+    evidence = np.array([(spot.peak_logit, size_evidence(spot.volume_mm3), 1) for spot in spots]).reshape(-1, 3)
+    labelled = np.array([spot.is_lesion for spot in spots], bool)
+
+    def cost(guess: Array) -> float:
+        slope, size_weight, intercept = guess
+        weights = np.array([slope, slope * size_weight, intercept])
+        chance = (1 - LEFT_OUT_SHARE) * special.expit(evidence @ weights)
+        misfit = -np.log(np.where(labelled, chance, 1 - chance)).sum()
+        return float(misfit + (((weights - USUAL_FIT) / USUAL_SPREAD) ** 2).sum() / 2)
+
+    bounds = [(LEAST_SLOPE, None), (0, MOST_SIZE_WEIGHT), (None, None)]
+    slope, size_weight, intercept = optimize.minimize(cost, USUAL_FIT, bounds=bounds).x.round(3).tolist()
+    return OperatingPoint(size_weight=size_weight, confidence_slope=slope, confidence_intercept=intercept)

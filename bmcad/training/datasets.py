@@ -1,6 +1,5 @@
 """Labelled scans on disk: folders of NIfTI in the BraTS or nnU-Net layout, or DICOM with SEG or RTSTRUCT."""
 
-import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -47,22 +46,6 @@ def find_scans(folder: Path, structures: str | None = None) -> list[LabelledScan
             "an nnU-Net data set, or DICOM MR with a SEG or RTSTRUCT"
         )
     return scans
-
-
-def split_by_patient(scans: Sequence[LabelledScan], seed: int, test_share: float) -> dict[str, list[LabelledScan]]:
-    patients = sorted(
-        {scan.patient for scan in scans}, key=lambda name: hashlib.sha256(f"{seed}:{name}".encode()).digest()
-    )
-    if len(patients) < 2:
-        raise BmcadError("the data set has one patient; training needs at least two, so that one can set the threshold")
-    test = min(round(test_share * len(patients)), len(patients) - 2)
-    validation = max(round(0.15 * len(patients)), 1)
-    parts = {
-        "test": patients[:test],
-        "validation": patients[test : test + validation],
-        "train": patients[test + validation :],
-    }
-    return {part: [scan for scan in scans if scan.patient in members] for part, members in parts.items()}
 
 
 def _patients(names: Sequence[str]) -> dict[str, str]:

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
+import torch
 from numpy.random import Generator
 
-from bmcad.training.cases import Array
+from bmcad.imaging.boxes import Array
 
 
 def along_axes(voxels: Array, matrices: Sequence[Array]) -> Array:
-    first, second, third = matrices
-    result = second @ (voxels.astype(np.float32, copy=False) @ third.T)
-    return (first @ result.reshape(len(result), -1)).reshape(-1, *result.shape[1:])
+    """In torch, since numpy's BLAS would start a thread for each core in every process that draws patches."""
+    first, second, third = map(torch.from_numpy, matrices)
+    result = second @ (torch.from_numpy(voxels.astype(np.float32, copy=False)) @ third.T)
+    return (first @ result.flatten(1)).reshape(-1, *result.shape[1:]).numpy()
 
 
 def _rows_sum_to_one(matrix: Array) -> Array:
@@ -21,6 +23,7 @@ def _rows_sum_to_one(matrix: Array) -> Array:
     return (matrix / matrix.sum(1, keepdims=True)).astype(np.float32)
 
 
+@lru_cache(maxsize=256)
 def blur_matrix(size: int, sigma: float) -> Array:
     offsets = np.arange(size)[:, None] - np.arange(size)
     return _rows_sum_to_one(np.exp(-0.5 * (offsets / max(sigma, 0.1)) ** 2))

@@ -7,21 +7,31 @@ import torch
 from numpy.random import Generator
 from torch.nn import functional
 
-from bmcad.training.cases import Array
+from bmcad.imaging.boxes import Array, Box
 from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
 
-Box = tuple[slice, ...]
-DIAMETERS_MM = ((2.7, 5.5), (5.5, 17), (15, 30))
+DIAMETERS_MM = ((2.5, 5.5), (5.5, 17), (15, 30))
+DIAMETER_ODDS = (0.55, 0.38, 0.07)
+PASTED_FROM_MM = 6
+PASTED_SHARE = 0.3
+"""Of lesions that large, the share that are real ones, turned and scaled."""
 
 
-def blob(rng: Generator, shape: Sequence[int], centre: Array, diameter: float) -> tuple[Box, Array]:
-    """A lumpy ellipsoid: the box it lies in, and there the depth below its surface in mm."""
+def blob(
+    rng: Generator, shape: Sequence[int], centre: Array, diameter: float, flattened: Array | None = None
+) -> tuple[Box, Array]:
+    """A lumpy ellipsoid: the box it lies in, and there the depth below its surface in mm.
+
+    `flattened` is a vector along which it is pressed flat; one of length 1 halves its thickness.
+    """
     radius = diameter / 2
     reach = int(1.6 * radius) + 7
     box = tuple(slice(max(int(c) - reach, 0), min(int(c) + reach + 1, n)) for c, n in zip(centre, shape, strict=True))
     z, y, x = (np.arange(s.start, s.stop, dtype=np.float32) - np.float32(c) for s, c in zip(box, centre, strict=True))
     stretch = np.exp(rng.uniform(-0.22, 0.22, 3)).astype(np.float32)
     rows = rotation(rng) / stretch[:, None]
+    if flattened is not None:
+        rows = rows @ (np.eye(3) + np.outer(flattened, flattened)).astype(np.float32)
     distance = np.sqrt(sum((a * z[:, None, None] + b * y[:, None] + c * x) ** 2 for a, b, c in rows))
     lumps = smooth_noise(rng, distance.shape, max(radius * rng.uniform(0.6, 1.2), 2))
     return box, radius * (1 + rng.uniform(0.02, 0.17) * np.clip(lumps, -2, 2)) - distance
@@ -61,12 +71,23 @@ def _shrunk(rng: Generator, tumour: Array, shape: Sequence[int], centre: Array, 
     return functional.grid_sample(torch.from_numpy(tumour)[None], grid[None], align_corners=False)[0].numpy()
 
 
-def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[Array]) -> Array:
+def draw_diameter(rng: Generator) -> float:
+    return log_uniform(rng, *DIAMETERS_MM[rng.choice(len(DIAMETERS_MM), p=DIAMETER_ODDS)])
+
+
+def paint_lesion(
+    rng: Generator,
+    image: Array,
+    centre: Array,
+    diameter: float,
+    tumours: Sequence[Array] = (),
+    flattened: Array | None = None,
+    least_lift: float = 0.3,
+) -> Array:
     """Paint one lesion, with any oedema, into the image; return the share of each voxel that it fills."""
-    diameter = log_uniform(rng, *DIAMETERS_MM[rng.choice(3, p=[0.5, 0.4, 0.1])])
-    box, depth = blob(rng, image.shape, centre, diameter)
-    level = 1 + log_uniform(rng, 0.35 if diameter < 6 else 0.28, 1.5)
-    if tumours and diameter > 7 and rng.random() < 0.22:
+    box, depth = blob(rng, image.shape, centre, diameter, flattened)
+    level = 1 + log_uniform(rng, least_lift, 1.6)
+    if tumours and diameter > PASTED_FROM_MM and rng.random() < PASTED_SHARE:
         local = centre - [s.start for s in box]
         values, filled = _shrunk(rng, tumours[int(rng.integers(len(tumours)))], depth.shape, local, diameter)
         values = np.where(values > 1, 1 + (values - 1) * rng.uniform(0.7, 1.5), values)
@@ -74,8 +95,8 @@ def paint_lesion(rng: Generator, image: Array, centre: Array, tumours: Sequence[
     else:
         edge = rng.uniform(1, min(1.4 + diameter / 4, 3.2))
         values, alpha = _texture(rng, depth, diameter, level), ramp(depth, edge)
-        alpha = blur(alpha, rng.uniform(0, 0.65))
-        filled = ramp(depth + 0.12 * (edge - 1), 1)  # Readers take in part of a blurred edge.
+        alpha = blur(alpha, round(rng.uniform(0, 0.75), 1))
+        filled = ramp(depth, 1)
     region = image[box]
     if rng.random() < min(0.05 + diameter / 22, 0.7):
         reach = rng.uniform(2, 2 + diameter / 3) * (1 + 0.5 * smooth_noise(rng, depth.shape, 6))

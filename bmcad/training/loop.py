@@ -1,9 +1,9 @@
-"""The training loop. It needs only torch and numpy, and resumes from its last checkpoint."""
+"""The training loop. It resumes from its last checkpoint."""
 
+import os
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,107 +11,142 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
+from torch.utils.data import DataLoader, Dataset
 
-from bmcad.training.lessons import Lesson
+from bmcad.training.objectives import Objective
+from bmcad.training.optimiser import Optimiser
+from bmcad.training.patches import Site
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
-SETTLING_BATCHES = 150
+DECAY_SHARE = 0.7
+"""The last part of the steps, over which the learning rate falls to zero."""
+MAX_GRADIENT = 2.0
+SETTLING_BATCHES = 100
+MISTAKES_KEPT = (50, 1500)
+"""The fewest that are worth returning to, and the most that are remembered."""
+VALIDATIONS = 10
+VALIDATION_BATCHES = 16
+
+Curve = list[dict[str, float]]
+"""The step, and the loss and Dice on the validation patients there."""
 
 
 @dataclass(frozen=True)
 class Schedule:
     steps: int
-    rate: float = 1.0
+    batch: int
+    rate: float
     """Scales both optimisers' learning rates."""
-    seed: int = 0
+    seed: int
 
     def factor(self, step: int) -> float:
-        return self.rate * min((step + 1) / WARM_UP_STEPS, 1, (self.steps - step) / (0.7 * self.steps))
+        return self.rate * min((step + 1) / WARM_UP_STEPS, 1, (self.steps - step) / (DECAY_SHARE * self.steps))
 
-
-class _Optimiser:
-    """Muon for the weights of inner 3D convolutions, AdamW for the rest."""
-
-    def __init__(self, network: nn.Module) -> None:
-        self.kernels = [p for p in network.parameters() if p.ndim == 5 and min(p.shape[:2]) > 8]
-        # torch's Muon takes only matrices, so it gets views that share the kernels' memory.
-        self.matrices = [p.detach().permute(0, 2, 3, 4, 1).view(len(p), -1) for p in self.kernels]
-        others = [p for p in network.parameters() if not any(p is kernel for kernel in self.kernels)]
-        muon = [torch.optim.Muon(self.matrices, lr=0.015, weight_decay=0.02)] if self.matrices else []
-        self.parts = [*muon, torch.optim.AdamW(others, lr=0.003, weight_decay=0.0)]
-
-    def step(self, factor: float) -> None:
-        for kernel, matrix in zip(self.kernels, self.matrices, strict=True):
-            assert kernel.grad is not None
-            matrix.grad = kernel.grad.permute(0, 2, 3, 4, 1).reshape(matrix.shape)
-        for part in self.parts:
-            part.param_groups[0]["lr"] = part.defaults["lr"] * factor
-            part.step()
+    def validates_after(self, done: int) -> bool:
+        return done * VALIDATIONS // self.steps > (done - 1) * VALIDATIONS // self.steps
 
 
 def fit(
     network: nn.Module,
-    lesson: Lesson,
+    objective: Objective,
     schedule: Schedule,
     checkpoint: Path,
     device: torch.device,
     on_step: Callable[[int, int], None],
-) -> None:
-    network.to(device, memory_format=lesson.layout).train()  # type: ignore[call-overload]
-    optimiser = _Optimiser(network)
+) -> Curve:
+    network.to(device, memory_format=objective.layout).train()  # type: ignore[call-overload]
+    optimiser = Optimiser(network)
+    mistakes: deque[Site] = deque(maxlen=MISTAKES_KEPT[1])
+    curve: Curve = []
     done = 0
     if checkpoint.exists():
         state = torch.load(checkpoint, map_location=device, weights_only=True)
         network.load_state_dict(state["network"])
         for part, saved in zip(optimiser.parts, state["optimisers"], strict=True):
             part.load_state_dict(saved)
-        lesson.mistakes.extend(state["mistakes"])
-        done = state["done"]
+        mistakes.extend(state["mistakes"])
+        curve, done = state["curve"], state["done"]
 
-    def draw(step: int) -> Any:
-        return lesson.draw(np.random.default_rng([schedule.seed, step]))
-
+    rng = np.random.default_rng(schedule.seed)
+    validation = [
+        objective.draw_validation(rng, schedule.batch) for _ in range(min(VALIDATION_BATCHES, schedule.steps))
+    ]
     saved_at = time.monotonic()
-    batch = draw(done)
-    with _one_core_spared(), ThreadPoolExecutor(1) as background:
-        for step in range(done, schedule.steps):
-            coming = background.submit(draw, step + 1)
-            loss, mistakes = lesson.mark(network, batch, device)
-            network.zero_grad()
-            loss.backward()
-            nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-            optimiser.step(schedule.factor(step))
-            batch = coming.result()
-            lesson.mistakes.extend(mistakes)
-            if time.monotonic() - saved_at > CHECKPOINT_SECONDS or step + 1 == schedule.steps:
-                state = {
-                    "network": network.state_dict(),
-                    "optimisers": [part.state_dict() for part in optimiser.parts],
-                    "mistakes": list(lesson.mistakes),
-                    "done": step + 1,
-                }
-                torch.save(state, checkpoint.with_suffix(".part"))
-                checkpoint.with_suffix(".part").replace(checkpoint)
-                saved_at = time.monotonic()
-            on_step(step + 1, schedule.steps)
-        count = min(SETTLING_BATCHES, schedule.steps // 8 + 1)
-        _settle_batch_norm(network, lesson, background.map(draw, range(count)), device)
+    for batch in _batches(objective, schedule, range(done, schedule.steps), mistakes):
+        outcome = objective.loss(network, batch, device)
+        network.zero_grad()
+        outcome.loss.backward()
+        nn.utils.clip_grad_norm_(network.parameters(), MAX_GRADIENT)
+        optimiser.step(schedule.factor(done))
+        mistakes.extend(outcome.mistakes)
+        done += 1
+        if schedule.validates_after(done):
+            curve.append({"step": done, **_validate(network, objective, validation, device)})
+        if time.monotonic() - saved_at > CHECKPOINT_SECONDS or done == schedule.steps:
+            state = {
+                "network": network.state_dict(),
+                "optimisers": [part.state_dict() for part in optimiser.parts],
+                "mistakes": list(mistakes),
+                "curve": curve,
+                "done": done,
+            }
+            save_whole(state, checkpoint)
+            saved_at = time.monotonic()
+        on_step(done, schedule.steps)
+    settling = range(min(SETTLING_BATCHES, schedule.steps // 8 + 1))
+    _settle_batch_norm(network, objective, _batches(objective, schedule, settling, mistakes), device)
+    return curve
 
 
-@contextmanager
-def _one_core_spared() -> Iterator[None]:
-    """Batches are drawn on a core of their own while the network learns."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(max(threads - 1, 1))
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+def save_whole(state: dict[str, Any], path: Path) -> None:
+    """A kill leaves the old file or the new one."""
+    torch.save(state, path.with_suffix(".part"))
+    path.with_suffix(".part").replace(path)
+
+
+class _Batches(Dataset[Any]):
+    def __init__(self, objective: Objective, schedule: Schedule) -> None:
+        self.objective, self.schedule = objective, schedule
+
+    def __getitem__(self, order: tuple[int, Sequence[Site]]) -> Any:
+        step, mistakes = order
+        return self.objective.draw(np.random.default_rng([self.schedule.seed, step]), self.schedule.batch, mistakes)
+
+
+def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: Sequence[Site]) -> Iterable[Any]:
+    """Drawn ahead, by a process for each core. They are forked, so that all share one copy of the brains."""
+
+    def orders() -> Iterator[tuple[int, Sequence[Site]]]:
+        rng = np.random.default_rng([schedule.seed, steps.start])
+        for step in steps:
+            count = schedule.batch if len(mistakes) >= MISTAKES_KEPT[0] else 0
+            yield step, [mistakes[rng.integers(len(mistakes))] for _ in range(count)]
+
+    return DataLoader(
+        _Batches(objective, schedule),
+        batch_size=None,
+        sampler=orders(),
+        num_workers=len(os.sched_getaffinity(0)),
+        collate_fn=lambda batch: batch,
+        multiprocessing_context="fork",
+    )
 
 
 @torch.no_grad()
-def _settle_batch_norm(network: nn.Module, lesson: Lesson, batches: Iterable[Any], device: torch.device) -> None:
+def _validate(
+    network: nn.Module, objective: Objective, batches: Sequence[Any], device: torch.device
+) -> dict[str, float]:
+    network.eval()
+    outcomes = [objective.loss(network, batch, device) for batch in batches]
+    network.train()
+    both, either = torch.stack([outcome.overlap for outcome in outcomes]).sum(0).tolist()
+    loss = torch.stack([outcome.loss for outcome in outcomes]).mean().item()
+    return {"loss": round(loss, 4), "dice": round(both / max(either, 1), 4)}
+
+
+@torch.no_grad()
+def _settle_batch_norm(network: nn.Module, objective: Objective, batches: Iterable[Any], device: torch.device) -> None:
     """Training leaves the statistics of its last few batches, which shift every logit by chance."""
     for layer in network.modules():
         if isinstance(layer, nn.BatchNorm2d | nn.BatchNorm3d):
@@ -120,4 +155,4 @@ def _settle_batch_norm(network: nn.Module, lesson: Lesson, batches: Iterable[Any
         elif isinstance(layer, nn.Dropout):
             layer.eval()
     for batch in batches:
-        lesson.mark(network, batch, device)
+        objective.loss(network, batch, device)

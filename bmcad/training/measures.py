@@ -1,186 +1,165 @@
-"""A model's output against the labels, by the measures of both papers."""
+"""A model's figures over many scans, with the measures of Cao 2021 and Cho 2021."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
-import cc3d
 import numpy as np
 from scipy import stats
 
-from bmcad.imaging.measure import measure, on_grid
-from bmcad.imaging.volume import Array, Volume, grown
-from bmcad.segmentation.candidates import candidates
-from bmcad.segmentation.model import Scan, Segmenter
-from bmcad.training.cases import LESION
-from bmcad.training.packing import SPECK_VOXELS
+from bmcad.segmentation.model import SMALL_MM3
+from bmcad.training.matching import ScanScore, TrueLesion, Voxels
 
-SIZE_CLASSES = {"under 5 mm": (0, 5), "5 to 10 mm": (5, 10.001), "over 10 mm": (10.001, np.inf), "all": (0, np.inf)}
-LOGIT_BINS = np.linspace(-30, 30, 601)
+PAST_10_MM = 10.001
+SIZE_CLASSES = {
+    "under 5 mm": (0, 5),
+    "5 to 10 mm": (5, PAST_10_MM),
+    "over 10 mm": (PAST_10_MM, np.inf),
+    "all": (0, np.inf),
+}
+VOLUME_CLASSES = {"smaller than a 5 mm ball": (0, SMALL_MM3), "from a 5 mm ball": (SMALL_MM3, np.inf)}
+CAO_GROUPS = {"to 10 mm": (0, PAST_10_MM), "over 10 mm": (PAST_10_MM, np.inf)}
+CONFIDENCE_EDGES = (0, 0.2, 0.5, 0.8, 0.95, np.inf)
+FROC_SCORES = np.arange(0, 16.1, 0.5)
 RESAMPLES = 1000
 
-
-@dataclass(frozen=True)
-class TrueLesion:
-    long_axis_mm: float
-    peak_logit: float
-    """Of the strongest candidate that touches it."""
-    found: bool
-    dice: float
-
-
-@dataclass(frozen=True)
-class FalseSpot:
-    long_axis_mm: float
-    peak_logit: float
-    kept: bool
-    centroid_lps_mm: list[float]
-
-
-@dataclass(frozen=True, eq=False)
-class ScanScore:
-    name: str
-    patient: str
-    lesions: list[TrueLesion]
-    false_spots: list[FalseSpot]
-    voxels: tuple[int, int, int]
-    """In both, labelled, predicted."""
-    histograms: Array
-    """Of the brain's logits, outside and inside lesions."""
-
-    @property
-    def dice(self) -> float | None:
-        both, labelled, predicted = self.voxels
-        return 2 * both / (labelled + predicted) if labelled else None
-
-
-def score_scan(name: str, patient: str, model: Segmenter, scan: Scan, labels: Volume) -> ScanScore:
-    """A candidate that touches no label is false; a lesion that a kept candidate touches is found."""
-    logits = model.logits(scan)
-    grid = labels.grid
-    truth = cc3d.connected_components(cc3d.dust(labels.voxels == LESION, max(round(SPECK_VOXELS / grid.voxel_mm3), 1)))
-    statistics = cc3d.statistics(truth)
-    sizes = statistics["voxel_counts"]
-    peaks, shared, claimed = np.full(len(sizes), -np.inf), np.zeros(len(sizes)), np.zeros(len(sizes))
-    false_spots, predicted = [], 0
-    for candidate in candidates(logits, scan, model.point):
-        box, mask = on_grid(candidate.field, grid)
-        overlaps = np.bincount(truth[box][mask], minlength=len(sizes))
-        unsure = int(((labels.voxels[box][mask] > 0) & (truth[box][mask] == 0)).sum())
-        overlaps[0] = 0
-        peaks[overlaps > 0] = np.maximum(peaks[overlaps > 0], candidate.peak_logit)
-        if not overlaps.any() and not unsure:
-            size = measure(candidate.field)
-            centroid = size.centroid_lps_mm.round(1).tolist()
-            false_spots.append(FalseSpot(round(size.long_axis_mm, 1), candidate.peak_logit, candidate.kept, centroid))
-        if candidate.kept and (overlaps.any() or not unsure):
-            predicted += int(mask.sum()) - unsure
-            shared += overlaps
-            claimed += (mask.sum() - unsure) * overlaps / max(overlaps.sum(), 1)
-
-    lesions = []
-    for label in range(1, len(sizes)):
-        box = grown(statistics["bounding_boxes"][label], 2, truth.shape)
-        size = measure(Volume((truth[box] == label) - np.float32(0.5), grid.crop(box)))
-        dice = float(2 * shared[label] / (sizes[label] + claimed[label]))
-        lesions.append(TrueLesion(round(size.long_axis_mm, 1), float(peaks[label]), bool(shared[label]), dice))
-    brain = scan.brain.resample(logits.grid, nearest=True).voxels > 0
-    marks = labels.resample(logits.grid, nearest=True).voxels[brain]
-    clipped = logits.voxels[brain].clip(LOGIT_BINS[0], LOGIT_BINS[-1])
-    histograms = np.array(
-        [np.histogram(clipped[marks == mark], len(LOGIT_BINS) - 1, (-30, 30))[0] for mark in (0, LESION)]
-    )
-    return ScanScore(
-        name, patient, lesions, false_spots, (int(shared.sum()), int(sizes[1:].sum()), predicted), histograms
-    )
+Scores = Sequence[ScanScore]
 
 
 def _ratio(part: float, whole: float) -> float | None:
     return part / whole if whole else None
 
 
-def _false(scores: Sequence[ScanScore], from_mm: float = 0) -> int:
-    return sum(spot.kept and spot.long_axis_mm >= from_mm for score in scores for spot in score.false_spots)
+def _mean(values: Sequence[float]) -> float | None:
+    return _ratio(sum(values), len(values))
 
 
-def _roc_area(scores: Sequence[ScanScore]) -> float | None:
+def _median(values: Sequence[float]) -> float | None:
+    return float(np.median(values)) if values else None
+
+
+def _lesions(scores: Scores, from_mm: float = 0, below_mm: float = np.inf) -> list[TrueLesion]:
+    return [one for score in scores for one in score.lesions if from_mm <= one.long_axis_mm < below_mm]
+
+
+def _false(scores: Scores, from_mm: float = 0, below_mm: float = np.inf) -> int:
+    return sum(from_mm <= spot.long_axis_mm < below_mm for score in scores for spot in score.false_positives)
+
+
+def _voxels(scores: Scores, *range_mm: float) -> Voxels:
+    return sum((score.voxels(*range_mm) for score in scores), Voxels())
+
+
+def _roc_area(scores: Scores) -> float | None:
     outside, inside = np.sum([score.histograms for score in scores], axis=0, dtype=float)
     return _ratio(inside @ (np.cumsum(outside) - outside / 2), inside.sum() * outside.sum())
 
 
-def _mean_lesion_dice(scores: Sequence[ScanScore]) -> float | None:
-    dices = [lesion.dice for score in scores for lesion in score.lesions]
-    return _ratio(sum(dices), len(dices))
-
-
-def _median_scan_dice(scores: Sequence[ScanScore]) -> float | None:
-    dices = [score.dice for score in scores if score.dice is not None]
-    return float(np.median(dices)) if dices else None
-
-
-MEASURES: dict[str, Callable[[Sequence[ScanScore]], float | None]] = {
+MEASURES: dict[str, Callable[[Scores], float | None]] = {
     "false_positives_per_scan": lambda scores: _false(scores) / len(scores),
     "false_positives_per_scan_from_5_mm": lambda scores: _false(scores, 5) / len(scores),
-    "false_detection_rate": lambda scores: _ratio(_false(scores), sum(len(s.lesions) for s in scores)),
-    "mean_lesion_dice": _mean_lesion_dice,
-    "median_scan_dice": _median_scan_dice,
-    "voxel_sensitivity": lambda scores: _ratio(sum(s.voxels[0] for s in scores), sum(s.voxels[1] for s in scores)),
-    "voxel_precision": lambda scores: _ratio(sum(s.voxels[0] for s in scores), sum(s.voxels[2] for s in scores)),
+    "false_detection_rate": lambda scores: _ratio(_false(scores), len(_lesions(scores))),
+    "mean_lesion_dice": lambda scores: _mean([one.voxels.dice for one in _lesions(scores)]),
+    "mean_lesion_dice_from_5_mm": lambda scores: _mean([one.voxels.dice for one in _lesions(scores, 5)]),
+    "median_dice_of_those_found_from_a_5_mm_ball": lambda scores: _median(
+        [one.voxels.dice for one in _lesions(scores) if one.found and one.volume_mm3 >= SMALL_MM3]
+    ),
+    "median_scan_dice": lambda scores: _median([dice for score in scores if (dice := score.dice) is not None]),
+    "long_axis_bias_mm": lambda scores: _mean(
+        [one.outlined_mm - one.long_axis_mm for one in _lesions(scores) if one.outlined_mm is not None]
+    ),
+    "voxel_sensitivity": lambda scores: _ratio((total := _voxels(scores)).shared, total.labelled),
+    "voxel_precision": lambda scores: _ratio((total := _voxels(scores)).shared, total.outlined),
     "voxel_roc_area": _roc_area,
 }
 
 
-def summarise(scores: Sequence[ScanScore]) -> dict[str, Any]:
-    """Each measure with a 95 % interval: Wilson's for sensitivity, else by resampling patients."""
-    lesions = [lesion for score in scores for lesion in score.lesions]
+def summarise(scores: Scores) -> dict[str, Any]:
+    lesions, samples = _lesions(scores), _resampled(scores)
+    return {
+        "patients": len({score.patient for score in scores}),
+        "scans": len(scores),
+        "lesions": len(lesions),
+        "sensitivity": {
+            name: _proportion([one.found for one in _lesions(scores, *range_mm)])
+            for name, range_mm in SIZE_CLASSES.items()
+        },
+        "sensitivity_by_volume": {
+            name: _proportion([one.found for one in lesions if low <= one.volume_mm3 < high])
+            for name, (low, high) in VOLUME_CLASSES.items()
+        },
+        **{name: _estimate(measure, scores, samples) for name, measure in MEASURES.items()},
+        "by_long_axis": {name: _group(scores, *range_mm) for name, range_mm in CAO_GROUPS.items()},
+        "reliability": _reliability(scores),
+        "froc": _froc(scores),
+        "cases": [_case(score) for score in scores],
+    }
+
+
+def _resampled(scores: Scores) -> list[Scores]:
+    """Patients are drawn whole, since one patient's scans are alike."""
     patients: dict[str, list[ScanScore]] = {}
     for score in scores:
         patients.setdefault(score.patient, []).append(score)
     groups = list(patients.values())
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES if len(groups) > 1 else 0, len(groups)))
-    samples = [[score for index in draw for score in groups[index]] for draw in draws]
+    return [[score for index in draw for score in groups[index]] for draw in draws]
 
-    summary: dict[str, Any] = {
-        "patients": len(groups),
-        "scans": len(scores),
+
+def _estimate(measure: Callable[[Scores], float | None], scores: Scores, samples: Sequence[Scores]) -> dict[str, Any]:
+    spread = [value for sample in samples if (value := measure(sample)) is not None]
+    return {"value": measure(scores), "ci95": np.percentile(spread, [2.5, 97.5]).tolist() if spread else None}
+
+
+def _proportion(found: Sequence[bool]) -> dict[str, Any]:
+    interval = list(stats.binomtest(sum(found), len(found)).proportion_ci(method="wilson")) if found else None
+    return {"value": _mean(found), "ci95": interval, "found": sum(found), "n": len(found)}
+
+
+def _group(scores: Scores, *range_mm: float) -> dict[str, Any]:
+    lesions, false, voxels = _lesions(scores, *range_mm), _false(scores, *range_mm), _voxels(scores, *range_mm)
+    return {
         "lesions": len(lesions),
-        "sensitivity": {},
+        "found": sum(one.found for one in lesions),
+        "false": false,
+        "false_detection_rate": _ratio(false, len(lesions)),
+        "voxel_dice": voxels.dice if lesions else None,
+        "voxel_sensitivity": _ratio(voxels.shared, voxels.labelled),
+        "voxel_precision": _ratio(voxels.shared, voxels.outlined),
     }
-    for name, (low, high) in SIZE_CLASSES.items():
-        found = [lesion.found for lesion in lesions if low <= lesion.long_axis_mm < high]
-        interval = list(stats.binomtest(sum(found), len(found)).proportion_ci(method="wilson")) if found else None
-        summary["sensitivity"][name] = {
-            "value": _ratio(sum(found), len(found)),
-            "ci95": interval,
-            "found": sum(found),
-            "n": len(found),
-        }
-    for name, measured in MEASURES.items():
-        spread = [value for sample in samples if (value := measured(sample)) is not None]
-        summary[name] = {
-            "value": measured(scores),
-            "ci95": np.percentile(spread, [2.5, 97.5]).tolist() if spread else None,
-        }
 
-    true_peaks = np.array([lesion.peak_logit for lesion in lesions])
-    false_peaks = np.array([spot.peak_logit for score in scores for spot in score.false_spots])
-    summary["froc"] = [
-        {
-            "peak_logit": level,
-            "sensitivity": _ratio(int((true_peaks >= level).sum()), len(true_peaks)),
-            "false_positives_per_scan": int((false_peaks >= level).sum()) / len(scores),
-        }
-        for level in np.arange(0, 16.1, 0.5).tolist()
+
+def _reliability(scores: Scores) -> list[dict[str, Any]]:
+    """For bands of confidence, the share of outlined spots that are lesions, whether or not they were kept."""
+    spots = [spot for score in scores for spot in score.spots if spot.peak_logit > 0]
+    bands = ([spot for spot in spots if low <= spot.confidence < high] for low, high in pairwise(CONFIDENCE_EDGES))
+    return [
+        {"confidence": _mean([spot.confidence for spot in band]), **_proportion([spot.is_lesion for spot in band])}
+        for band in bands
+        if band
     ]
-    summary["cases"] = [
+
+
+def _froc(scores: Scores) -> list[dict[str, Any]]:
+    true = [one.score for one in _lesions(scores)]
+    false = np.array([spot.score for score in scores for spot in score.spots if not spot.is_lesion])
+    return [
         {
-            "name": score.name,
-            "dice": score.dice,
-            "lesions": [
-                {"long_axis_mm": one.long_axis_mm, "found": one.found, "dice": one.dice} for one in score.lesions
-            ],
-            "false_positives": [vars(spot) for spot in score.false_spots if spot.kept],
+            "score": level,
+            "sensitivity": _mean([score >= level for score in true]),
+            "false_positives_per_scan": int((false >= level).sum()) / len(scores),
         }
-        for score in scores
+        for level in FROC_SCORES.tolist()
     ]
-    return summary
+
+
+def _case(score: ScanScore) -> dict[str, Any]:
+    def fields(one: object, *names: str) -> dict[str, Any]:
+        return {name: getattr(one, name) for name in ("long_axis_mm", "volume_mm3", "centroid_lps_mm", *names)}
+
+    return {
+        "name": score.name,
+        "dice": score.dice,
+        "lesions": [fields(one, "found", "outlined_mm") | {"dice": one.voxels.dice} for one in score.lesions],
+        "false_positives": [fields(spot, "peak_logit", "confidence") for spot in score.false_positives],
+    }

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from bmcad.training.cases import Array
+from bmcad.imaging.boxes import Array
 from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
 from bmcad.training.lesions import blob
 

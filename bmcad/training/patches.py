@@ -1,27 +1,48 @@
 """Training patches: a turned piece of real brain, with simulated lesions and mimics, as some scanner would see it."""
 
-from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from torch.nn import functional
 
+from bmcad.imaging.boxes import Array
 from bmcad.segmentation.network import CEILING, position_channels
 from bmcad.training import mimics
-from bmcad.training.cases import LESION, UNSURE, Array, Case
+from bmcad.training.brains import Brain, Cut
 from bmcad.training.fields import blur, rotation
-from bmcad.training.lesions import paint_lesion
+from bmcad.training.labelling import Labels
+from bmcad.training.lesions import draw_diameter, paint_lesion
 from bmcad.training.scanner import Acquisition, vary_contrast
+from bmcad.training.surfaces import paint_surface_lesion
 
-SITES = {"lesion": 0.15, "vessel": 0.23, "mistake": 0.25, "fluid": 0.1, "brain": 0.27}
-MAX_LESIONS = 7
-VISIBLE_CONTRAST = 0.17
-TUMOUR_CUBE = 24
+SITE_ODDS = {"lesion": 0.27, "vessel": 0.22, "mistake": 0.2, "surface": 0.1, "fluid": 0.06, "brain": 0.15}
+LESION_COUNT_POWER = 0.7
+"""A brain with ten lesions has one of them drawn five times as often as a brain with one."""
+SURFACE_LESION_SHARE = 0.3
+SHRUNK_LESION_SHARE = 0.45
+TURNED_SHARE = 0.7
+TURN_RADIANS = 0.16
+EXTENT_JITTER_MM = 3
+NEAR_A_LESION = 0.004
+"""Of a lesion's share, blurred by 3 mm: the reach in which nothing else is painted."""
 
 Site = tuple[int, list[float]]
+"""A brain's number, and a place in it."""
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How much is painted into a brain. Only a sharp one can stand for every scanner, so it gets more."""
+
+    mimic_share: float
+    lesion_count_odds: tuple[float, ...]
+    thick_share: float
+
+
+SHARP = Variation(1, (0.14, 0.16, 0.22, 0.22, 0.16, 0.1), 0.36)
+COARSE = Variation(0.35, (0.5, 0.24, 0.14, 0.08, 0.04), 0.2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,121 +50,129 @@ class Patch:
     image: Array
     position: Array
     lesions: Array
-    """Each lesion's number, from 1 to MAX_LESIONS."""
+    """Each lesion's number, from 1."""
     counted: Array
     """False where the loss has no opinion."""
     clear: Array
     """True well away from any lesion."""
-    case: int
-    source: Array
-    """The index in the case that each voxel came from."""
+    brain: int
+    steps_mm: Array
+    corner_mm: Array
+    """With `steps_mm`, the way from an index in the patch to a place in its brain."""
 
-    def divided(self, level: float) -> "Patch":
-        return replace(self, image=np.minimum(self.image / np.float32(level), CEILING))
-
-
-class _Prepared:
-    def __init__(self, case: Case, rng: Generator) -> None:
-        self.case = case
-        image, plain = case.image, (case.labels == 0) & (case.image > 0)
-        brain = np.argwhere(image > 0)
-        self.low, self.high = torch.from_numpy(brain.min(0)), torch.from_numpy(brain.max(0))
-        masks = {
-            "lesion": case.labels == LESION,
-            "vessel": plain & (image > np.percentile(image[plain].astype(np.float32), 99)),
-            "fluid": plain & (image < 0.55) & (case.depth_mm > 14),
-        }
-        places = {name: np.argwhere(mask) for name, mask in masks.items()} | {"brain": brain}
-        self.sites = {name: rng.choice(found if len(found) else brain, 4000) for name, found in places.items()}
-
-    def tumour(self) -> Array | None:
-        """The case's lesion as a small (image, mask) cube, where it is one mass of some size."""
-        points = np.argwhere(self.case.labels == LESION)
-        if len(points) < 1000:
-            return None
-        centre, side = (points.min(0) + points.max(0)) // 2, int(np.ptp(points, axis=0).max()) + 6
-        if len(points) < 0.08 * side**3:
-            return None
-        pair = np.stack([self.case.image, self.case.labels == LESION]).astype(np.float32)
-        z, y, x = centre - side // 2 + side
-        cube = np.pad(pair, [(0, 0)] + [(side, side)] * 3)[:, z : z + side, y : y + side, x : x + side]
-        cube[0][cube[0] == 0] = 1
-        return functional.adaptive_avg_pool3d(torch.from_numpy(cube), TUMOUR_CUBE).numpy()
+    def site_of(self, flat_index: int) -> Site:
+        index = np.unravel_index(flat_index, self.image.shape)
+        return self.brain, (self.steps_mm @ index + self.corner_mm).tolist()
 
 
 class PatchSampler:
-    def __init__(self, cases: Sequence[Case], size: int, seed: int) -> None:
-        self.size = size
-        self.prepared = [_Prepared(case, np.random.default_rng(seed)) for case in cases]
-        self.tumours = [cube for one in self.prepared if (cube := one.tumour()) is not None]
-        self.mistakes: deque[Site] = deque(maxlen=1500)
-        """Where the network lately saw a lesion that was not there, as (case, index)."""
-        self.offsets = np.stack(list(np.indices((size,) * 3, dtype=np.float32)), -1) - (size - 1) / 2
+    def __init__(self, brains: Sequence[Brain], weights: Sequence[float], side: int, by_grey_matter: bool) -> None:
+        """`weights` say how often each brain is drawn. The cascade wants brains divided `by_grey_matter`."""
+        self.brains, self.side, self.by_grey_matter = brains, side, by_grey_matter
+        by_lesion = np.multiply(weights, [len(brain.lesions) ** LESION_COUNT_POWER for brain in brains])
+        self.odds = np.divide(weights, sum(weights))
+        self.lesion_odds = by_lesion / by_lesion.sum() if by_lesion.any() else None
+        self.tumours = [cube for brain in brains for cube in brain.cubes]
+        self.indices = np.stack(list(np.indices((side,) * 3, dtype=np.float32)), -1)
 
-    def draw(self, rng: Generator) -> Patch:
-        site = rng.choice(list(SITES), p=list(SITES.values()))
-        if site == "mistake" and len(self.mistakes) > 50:
-            number, centre = self.mistakes[rng.integers(len(self.mistakes))]
-        else:
-            number = int(rng.integers(len(self.prepared)))
-            centre = rng.choice(self.prepared[number].sites["vessel" if site == "mistake" else site])
-        prepared = self.prepared[number]
-        source, (image, real, unsure, depth_mm) = self._cut(rng, prepared.case, np.asarray(centre), site == "lesion")
-        shift = torch.from_numpy(rng.normal(0, 3, 3).astype(np.float32))
-        position = position_channels(
-            torch.from_numpy(source[2::4, 2::4, 2::4]), prepared.low + shift, prepared.high + shift
+    def draw(self, rng: Generator, mistake: Site | None = None) -> Patch:
+        """`mistake` is a place where the network saw a lesion that was not there; some patches return to it."""
+        kind = rng.choice(list(SITE_ODDS), p=list(SITE_ODDS.values()))
+        number, centre = mistake if mistake and kind == "mistake" else self._site(rng, kind)
+        brain = self.brains[number]
+        scale = (
+            rng.uniform(1, 1.6) if kind == "lesion" and rng.random() < SHRUNK_LESION_SHARE else rng.uniform(0.85, 1.15)
+        )
+        steps_mm = rotation(rng, TURN_RADIANS) * scale if rng.random() < TURNED_SHARE else np.eye(3)
+        steps_mm[:, 2] *= rng.choice([-1, 1])
+        corner_mm = np.rint(centre - steps_mm @ (self.side * rng.uniform(0.25, 0.75, 3)))
+        source_mm = self._places(steps_mm, corner_mm)
+        image, labels = self._varied(rng, brain, brain.cut(source_mm))
+        return self._patch(number, image, labels, steps_mm, corner_mm, rng.normal(0, EXTENT_JITTER_MM, 3))
+
+    def draw_plain(self, rng: Generator, kind: str) -> Patch:
+        """The scan as it is, for validation."""
+        number, centre = self._site(rng, kind)
+        brain, corner_mm = self.brains[number], np.rint(np.subtract(centre, self.side / 2))
+        cut = brain.cut(self._places(np.eye(3), corner_mm))
+        labels = Labels(cut.unsure, "sharp" if brain.is_sharp else "coarse")
+        labels.add_real(cut.lesion, np.where(cut.image > 0, cut.image, 1))
+        return self._patch(number, cut.image, labels, np.eye(3), corner_mm, np.zeros(3))
+
+    def _site(self, rng: Generator, kind: str) -> Site:
+        """The lesion is drawn first and then a place in it, so that small ones come up as often as large."""
+        if kind == "lesion" and self.lesion_odds is not None:
+            number = int(rng.choice(len(self.brains), p=self.lesion_odds))
+            lesions = self.brains[number].lesions
+            return number, rng.choice(lesions[rng.integers(len(lesions))]).tolist()
+        number = int(rng.choice(len(self.brains), p=self.odds))
+        places = self.brains[number].places
+        return number, rng.choice(places.get(kind, places["vessel"])).tolist()
+
+    def _places(self, steps_mm: Array, corner_mm: Array) -> Array:
+        steps, corner = (torch.from_numpy(one).float() for one in (steps_mm, corner_mm))
+        return (torch.from_numpy(self.indices) @ steps.T + corner).numpy()
+
+    def _patch(
+        self, number: int, image: Array, labels: Labels, steps_mm: Array, corner_mm: Array, shift_mm: Array
+    ) -> Patch:
+        brain = self.brains[number]
+        block_centres_mm = self.indices[2::4, 2::4, 2::4] @ steps_mm.T + corner_mm
+        position = position_channels(torch.from_numpy(block_centres_mm), *torch.from_numpy(brain.extent_mm + shift_mm))
+        level = brain.grey_matter if self.by_grey_matter else 1
+        return Patch(
+            np.minimum(image / level, CEILING).astype(np.float32),
+            position.float().numpy(),
+            *labels.finished(image > 0),
+            number,
+            steps_mm,
+            corner_mm,
         )
 
-        image = vary_contrast(rng, image)
-        occupied = blur(real + unsure, 3) > 0.02 if real.any() or unsure.any() else np.zeros(image.shape, bool)
-        self._add_mimics(rng, image, depth_mm, occupied)
-        background = image.copy()
-        shares = []
-        tissue = (depth_mm > 2.5) & (np.abs(blur(image, 1.5) - 1.03) < 0.25)
-        for _ in range(rng.choice(MAX_LESIONS, p=[0.1, 0.08, 0.14, 0.18, 0.2, 0.16, 0.14])):
-            spot = self._spot(rng, tissue & ~occupied)
-            if spot is not None:
-                shares.append(paint_lesion(rng, image, spot, self.tumours))
-                occupied |= blur(shares[-1], 3) > 0.004
-        acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < 0.38)
+    def _varied(self, rng: Generator, brain: Brain, cut: Cut) -> tuple[Array, Labels]:
+        variation = SHARP if brain.is_sharp else COARSE
+        anatomy = vary_contrast(rng, cut.image)
+        labelled = cut.lesion + cut.unsure
+        occupied = blur(labelled, 3) > NEAR_A_LESION if labelled.any() else np.zeros(anatomy.shape, bool)
+        background = anatomy.copy()
+        if rng.random() < variation.mimic_share:
+            self._add_mimics(rng, background, cut.depth_mm, occupied)
+        image = background.copy()
+        count = rng.choice(len(variation.lesion_count_odds), p=variation.lesion_count_odds)
+        shares, tails = self._add_lesions(rng, image, cut.depth_mm, occupied, count)
+        if not brain.is_sharp:
+            own = Acquisition.of(rng, image.shape, brain.spacing_mm)
+            image, background = (_coarsened(painted, anatomy, own) for painted in (image, background))
+            shares = [own.sample(share) for share in shares]
+
+        acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < variation.thick_share)
+        voxels = "thick" if acquisition.thick else "sharp" if brain.is_sharp else "coarse"
+        labels = Labels(acquisition.sample(cut.unsure + tails), voxels)
+        if cut.lesion.any():
+            labels.add_real(acquisition.sample(cut.lesion), acquisition.sample(np.where(image > 0, image, 1)))
         added = acquisition.sample(image - background)
-        if rng.random() < (0.4 if acquisition.thick else 0.04):
-            mimics.paint_ghosts(rng, image, rng.uniform(4, self.size - 4, 3))
-        image = acquisition.scan(rng, image)
+        for share in shares:
+            labels.add_simulated(acquisition.sample(share), added)
+        if rng.random() < (0.45 if acquisition.thick else 0.05):
+            mimics.paint_ghosts(rng, image, rng.uniform(4, self.side - 4, 3))
+        return acquisition.scan(rng, image), labels
 
-        lesions = np.zeros(image.shape, np.uint8)
-        doubt = unsure > 0.3
-        # Readers outline a lesion on every thick slice that shows it, however little of the slice it fills.
-        edge = 0.3 if acquisition.thick else 0.44
-        lesions[acquisition.sample(real) > edge] = 1
-        for label, share in enumerate(shares, 2):
-            seen = acquisition.sample(share)
-            outline = seen > min(edge, 0.55 * seen.max())
-            if outline.sum() > 3 and np.percentile(added[outline], 90) > VISIBLE_CONTRAST:
-                lesions[outline] = label
-            else:
-                doubt |= seen > 0.05
-        lesions *= image > 0
-        clear = blur((lesions > 0) | doubt, 2) < 0.004
-        return Patch(image, position.numpy(), lesions, ~doubt | (lesions > 0), clear, number, source)
-
-    def _cut(self, rng: Generator, case: Case, centre: Array, on_lesion: bool) -> tuple[Array, Array]:
-        """Turn, scale and mirror a cube of the case: (source indices, [image, lesion, unsure, depth])."""
-        scale = rng.uniform(0.9, 1.6) if on_lesion else rng.uniform(0.85, 1.15)
-        matrix = rotation(rng, 0.16) * np.float32(scale) if rng.random() < 0.7 else np.eye(3, dtype=np.float32)
-        matrix[:, 2] *= rng.choice([-1, 1])
-        centre = np.rint(centre + rng.uniform(-0.25, 0.25, 3) * self.size) + 0.5
-        source = self.offsets @ matrix.T + centre.astype(np.float32)
-        corners = source[:: self.size - 1, :: self.size - 1, :: self.size - 1].reshape(-1, 3)
-        low = np.clip(corners.min(0).astype(int) - 1, 0, np.array(case.image.shape) - 2)
-        box = tuple(slice(a, max(b, a + 2)) for a, b in zip(low, corners.max(0).astype(int) + 2, strict=True))
-        image, labels = torch.from_numpy(case.image[box]).float(), torch.from_numpy(case.labels[box])
-        depth = torch.from_numpy(case.depth_mm[box]).float() + 20
-        channels = [image, image > 0, depth] + ([labels == LESION, labels == UNSURE] if labels.any() else [])
-        grid = torch.from_numpy((source - low.astype(np.float32)) * (2 / (np.array(image.shape, np.float32) - 1)) - 1)
-        cut = functional.grid_sample(torch.stack(channels)[None], grid.flip(-1)[None], align_corners=True)[0].numpy()
-        marks = cut[3:] if len(cut) > 3 else np.zeros_like(cut[:2])
-        return source, np.stack([cut[0] / np.maximum(cut[1], 0.5) * (cut[1] > 0.5), *marks, cut[2] - 20])
+    def _add_lesions(
+        self, rng: Generator, image: Array, depth_mm: Array, occupied: Array, count: int
+    ) -> tuple[list[Array], Array]:
+        """Returns each one's share of each voxel, and that of any dural tail."""
+        shares, tails = [], np.zeros_like(image)
+        tissue = (depth_mm > 1.5) & (np.abs(blur(image, 1.5) - 1.03) < 0.25)
+        if rng.random() < SURFACE_LESION_SHARE and (
+            painted := paint_surface_lesion(rng, image, depth_mm, occupied, self.tumours)
+        ):
+            shares, tails = [painted[0]], painted[1]
+        for _ in range(count):
+            if shares:
+                occupied = occupied | (blur(shares[-1], 3) > NEAR_A_LESION)
+            if (spot := self._spot(rng, tissue & ~occupied)) is not None:
+                shares.append(paint_lesion(rng, image, spot, draw_diameter(rng), self.tumours))
+        return shares, tails
 
     def _add_mimics(self, rng: Generator, image: Array, depth_mm: Array, occupied: Array) -> None:
         original = image[occupied]
@@ -161,6 +190,12 @@ class PatchSampler:
         image[occupied] = original
 
     def _spot(self, rng: Generator, allowed: Array) -> Array | None:
-        tries = rng.integers(4, self.size - 4, (60, 3))
+        tries = rng.integers(4, self.side - 4, (60, 3))
         found = tries[allowed[tuple(tries.T)]]
         return found[0] + rng.uniform(-0.5, 0.5, 3) if len(found) else None
+
+
+def _coarsened(painted: Array, anatomy: Array, own: Acquisition) -> Array:
+    """What was painted into a coarse scan gets the blur that its anatomy already has."""
+    inside = anatomy > 0
+    return np.where(inside, np.maximum(anatomy + own.sample((painted - anatomy) * inside), 0.03), painted)

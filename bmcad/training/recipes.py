@@ -1,43 +1,69 @@
-"""The networks that `bmcad train` can make."""
+"""The models that `bmcad train` can make."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from bmcad.errors import BmcadError
-from bmcad.segmentation.stored import Card
 
 CUBE, THROUGH_SLICES = (3, 3, 3), (3, 1, 1)
-PRETRAINED_RATE = 0.3
+TUNING_RATE = 0.3
+"""Scales the learning rates of a network that starts from trained weights."""
+MEDIAN = "brain-masked, 1 mm, divided by the median, clipped to 0-4"
 GREY_MATTER = "brain-masked, 1 mm, divided by the grey matter's level, clipped to 0-4"
 SLICES = "axial slices at 2 mm, divided by the 99.5th percentile, clipped to 0-1"
 
 
 @dataclass(frozen=True)
+class Stage:
+    """The training of one of a model's networks."""
+
+    network: str
+    """Its name within the model; empty if the model has no other."""
+    patch_voxels: int
+    step_share: float = 1
+    tuning_rate: float = TUNING_RATE
+    objective: Literal["detection", "outlining"] = "detection"
+
+
+STAGES = {
+    "two-step": (
+        Stage("detector", 48, step_share=0.15, tuning_rate=0.12),
+        Stage("refiner", 40, step_share=0.3, tuning_rate=0.12),
+        Stage("unet", 32),
+    ),
+    "detector": (Stage("", 48),),
+    "kernel-unet": (Stage("", 32),),
+    "cascade": (Stage("finder", 32), Stage("outliner", 48, objective="outlining")),
+}
+
+
+@dataclass(frozen=True)
 class Recipe:
-    card: Card
+    name: str
+    architecture: str
     steps: int
-    patch: int = 32
+    arguments: dict[str, Any] = field(default_factory=dict)
+    batch: int = 8
     starts_from: str | None = None
-    rate: float = 1.0
+    """A model's name or folder. A cascade takes only its U-Net, as the finder."""
+    preprocessing: str = MEDIAN
 
 
 def _cao(name: str, *arms: Any) -> Recipe:
-    return Recipe(Card(name=name, architecture="kernel-unet", arguments={"arms": arms}), steps=4000)
+    return Recipe(name, "kernel-unet", steps=2500, arguments={"arms": arms}, batch=16)
 
 
 RECIPES = {
-    "default": Recipe(Card(name="default", architecture="detector"), steps=12_000, patch=48),
-    "fine-tune": Recipe(Card(name="fine-tuned", architecture="detector"), 3000, 48, starts_from="default", rate=0.3),
+    "default": Recipe("default", "two-step", steps=40_000, batch=32),
+    "fine-tune": Recipe("fine-tuned", "two-step", steps=3000, starts_from="default"),
     "asym-unet": _cao("asym-unet", (CUBE, 1), (THROUGH_SLICES, 15)),
     "sym-unet": _cao("sym-unet", (CUBE, 8), (THROUGH_SLICES, 8)),
     "unet-3x3x3": _cao("unet-3x3x3", (CUBE, 16)),
     "unet-1x1x3": _cao("unet-1x1x3", (THROUGH_SLICES, 16)),
     "unet-2x2x2": _cao("unet-2x2x2", ((2, 2, 2), 16)),
     "unet-3x3x1": _cao("unet-3x3x1", ((1, 3, 3), 16)),
-    "cascade": Recipe(Card(name="cascade", architecture="cascade", preprocessing=GREY_MATTER), steps=4000),
-    "brain-mask": Recipe(
-        Card(name="brain-mask", architecture="brain-mask", preprocessing=SLICES), 200, rate=PRETRAINED_RATE
-    ),
+    "cascade": Recipe("cascade", "cascade", steps=1500, starts_from="default", preprocessing=GREY_MATTER),
+    "brain-mask": Recipe("brain-mask", "brain-mask", steps=200, preprocessing=SLICES),
 }
 
 

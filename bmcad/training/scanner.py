@@ -5,15 +5,22 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
+from bmcad.imaging.boxes import Array
 from bmcad.segmentation.network import CEILING
-from bmcad.training.cases import Array
 from bmcad.training.fields import along_axes, blur, blur_matrix, log_uniform, slice_matrix, smooth_noise
+
+TISSUE_GAINS = (0.5, 1.45)
+ENHANCEMENT_GAINS = (0.45, 1.7)
+"""The low end stands for a weak dose, or a treated lesion."""
+ENHANCEMENT_STARTS = (1.1, 1.25)
+"""In multiples of the brain's median."""
 
 
 def vary_contrast(rng: Generator, image: Array) -> Array:
     """Tissue contrast falls on spin echo, and the brightness of vessels varies with sequence and dose."""
-    tissue, enhancement = log_uniform(rng, 0.55, 1.45), log_uniform(rng, 0.7, 1.8)
-    varied = 1 + tissue * (np.minimum(image, 1.2) - 1) + enhancement * np.maximum(image - 1.2, 0)
+    tissue, enhancement = log_uniform(rng, *TISSUE_GAINS), log_uniform(rng, *ENHANCEMENT_GAINS)
+    knee = rng.uniform(*ENHANCEMENT_STARTS)
+    varied = 1 + tissue * (np.minimum(image, knee) - 1) + enhancement * np.maximum(image - knee, 0)
     return np.maximum(varied, 0.03) * (image > 0)
 
 
@@ -30,6 +37,15 @@ class Acquisition:
             axis, step = rng.choice(3, p=[0.8, 0.1, 0.1]), rng.uniform(2, 7)
             matrices[axis] = slice_matrix(shape[axis], step, step * rng.uniform(0.72, 1), rng.random())
         return cls(matrices, thick)
+
+    @classmethod
+    def of(cls, rng: Generator, shape: tuple[int, ...], spacing_mm: Array) -> "Acquisition":
+        """What a scan's own coarse voxels have already done to its anatomy."""
+        matrices = [
+            slice_matrix(n, step, step * rng.uniform(0.5, 1), rng.random()) if step > 1.1 else blur_matrix(n, 0)
+            for n, step in zip(shape, spacing_mm.tolist(), strict=True)
+        ]
+        return cls(matrices, thick=False)
 
     def sample(self, voxels: Array) -> Array:
         return along_axes(voxels, self.matrices)

@@ -1,6 +1,5 @@
-"""Lessons for the cascade's 2D network: enlarged crops of lesions, and axial slices of heads."""
+"""Objectives for the cascade's 2D network: enlarged crops of lesions, and axial slices of heads."""
 
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
@@ -10,42 +9,48 @@ from numpy.random import Generator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bmcad.imaging.volume import Array, bounding_box
-from bmcad.segmentation.cascade import crop_around
-from bmcad.segmentation.dense_unet import resized
+from bmcad.imaging.boxes import Array, bounding_box
+from bmcad.segmentation.dense_unet import crop_around, resized
 from bmcad.segmentation.device import autocast
 from bmcad.segmentation.network import CEILING
 from bmcad.training.loss import soft_dice
-from bmcad.training.patches import PatchSampler, Site
+from bmcad.training.objectives import Outcome, overlap
+from bmcad.training.patches import Patch, Site
 
-SLICES_A_STEP = 8
-Pairs = Iterator[Array]
+Slices = Callable[[Generator], Iterator[Array]]
 """Endless slices, each an image stacked on its mask."""
 
 
 class Outlining:
     layout = torch.channels_last
 
-    def __init__(self, pairs: Callable[[Generator], Pairs]) -> None:
-        self.pairs = pairs
-        self.mistakes: deque[Site] = deque()
+    def __init__(self, training: Slices, validation: Slices) -> None:
+        self.training, self.validation = training, validation
 
-    def draw(self, rng: Generator) -> Tensor:
-        return torch.stack([resized(torch.from_numpy(pair)) for pair in islice(self.pairs(rng), SLICES_A_STEP)])
+    def draw(self, rng: Generator, count: int, mistakes: Sequence[Site]) -> Array:
+        return _batch(self.training(rng), count)
 
-    def mark(self, network: nn.Module, batch: Tensor, device: torch.device) -> tuple[Tensor, list[Site]]:
-        images, masks = batch.to(device).unbind(1)
+    def draw_validation(self, rng: Generator, count: int) -> Array:
+        return _batch(self.validation(rng), count)
+
+    def loss(self, network: nn.Module, batch: Array, device: torch.device) -> Outcome:
+        images, masks = torch.from_numpy(batch).to(device).unbind(1)
         with autocast(device):
-            logits = network(images)
-        return soft_dice(logits, masks) + functional.binary_cross_entropy_with_logits(logits, masks), []
+            logits: Tensor = network(images)
+        loss = soft_dice(logits, masks) + functional.binary_cross_entropy_with_logits(logits, masks)
+        return Outcome(loss, overlap(logits > 0, masks > 0.5))
 
 
-def lesion_crops(sampler: PatchSampler, levels: Sequence[float], rng: Generator) -> Pairs:
-    """Boxes are jittered, as the finder's will be."""
+def _batch(slices: Iterator[Array], count: int) -> Array:
+    return torch.stack([resized(torch.from_numpy(pair)) for pair in islice(slices, count)]).numpy()
+
+
+def lesion_crops(draw: Callable[[Generator], Patch], rng: Generator) -> Iterator[Array]:
+    """One slice of each lesion in each patch. Boxes are jittered, as the finder's will be."""
     while True:
-        patch = sampler.draw(rng)
-        pair = np.stack([patch.divided(levels[patch.case]).image / CEILING, patch.lesions > 0])
-        for label in np.unique(patch.lesions)[1:]:
+        patch = draw(rng)
+        pair = np.stack([patch.image / CEILING, patch.lesions > 0])
+        for label in np.unique(patch.lesions[patch.lesions > 0]):
             moves = rng.integers(-1, 2, (3, 2))
             tight = bounding_box(patch.lesions == label)
             box = [slice(s.start - a, max(s.stop + b, s.start - a + 1)) for s, (a, b) in zip(tight, moves, strict=True)]
@@ -53,7 +58,7 @@ def lesion_crops(sampler: PatchSampler, levels: Sequence[float], rng: Generator)
             yield crop[:, rng.integers(crop.shape[1])]
 
 
-def head_slices(heads: Sequence[Array], rng: Generator) -> Pairs:
+def head_slices(heads: Sequence[Array], rng: Generator) -> Iterator[Array]:
     """From stacks of (slices, brain mask): mirrored, turned, shifted, scaled and with other contrast."""
     while True:
         head = heads[int(rng.integers(len(heads)))]

@@ -1,10 +1,7 @@
-"""From a folder of labelled scans to a model folder."""
+"""From labelled scans to a model folder."""
 
-import hashlib
 import json
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,126 +10,118 @@ from torch import nn
 
 from bmcad.errors import BmcadError
 from bmcad.progress import Progress, counted
+from bmcad.segmentation.architectures import Cascade, TwoStep, build_network
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.cascade import Cascade, grey_matter_level
 from bmcad.segmentation.catalogue import load_model, model_folder
-from bmcad.segmentation.model import OperatingPoint
-from bmcad.segmentation.native import build_network
-from bmcad.segmentation.stored import CARD, read_model, save_model
-from bmcad.training.calibration import operating_point, variants
-from bmcad.training.cases import LESION, Case
-from bmcad.training.datasets import LabelledScan, split_by_patient
-from bmcad.training.evaluate import evaluate, masked
-from bmcad.training.lessons import Detection
-from bmcad.training.loop import Schedule, fit
+from bmcad.segmentation.stored import CARD, Card, model_name, read_card, read_network, save_model
+from bmcad.training.cache import Cache, Run
+from bmcad.training.calibration import operating_point
+from bmcad.training.evaluate import evaluate, masked, score_scans
+from bmcad.training.learn import learn, learned
+from bmcad.training.loop import save_whole
 from bmcad.training.masking import train_brain_mask
 from bmcad.training.packing import pack
-from bmcad.training.patches import PatchSampler
-from bmcad.training.recipes import PRETRAINED_RATE, Recipe
-from bmcad.training.scoring import score_scan
-from bmcad.training.slices import Outlining, lesion_crops
+from bmcad.training.recipes import STAGES, Recipe
+from bmcad.training.splits import DataSet, Split, joined, weights
 
-KEEP_NOTHING = OperatingPoint(keep_logit=1e6)
-"""Choosing the threshold needs only peaks, so the cascade is spared its outlining."""
+WORK = "work"
+
+
+def pack_run(split: Split, recipe: Recipe, out: Path, seed: int, device: torch.device, progress: Progress) -> Cache:
+    """Write all that `learn` needs."""
+    if recipe.architecture not in STAGES:
+        raise BmcadError(f"the recipe {recipe.name} cannot be packed; it trains in minutes where its scans are")
+    recipe = _as_started(recipe)
+    cache, masker = _claimed(split, recipe, out, seed), BrainMasker(device)
+    for scan in counted(joined(split.train + split.validation), "Preparing scans", progress):
+        if not cache.case(scan.name).exists():
+            image, labels = scan.read()
+            pack(masked(scan.name, image, masker), labels).save(cache.case(scan.name))
+    if not cache.start.exists():
+        torch.manual_seed(seed)
+        save_whole(_starting_network(recipe).state_dict(), cache.start)
+    return cache
 
 
 def train(
-    scans: Sequence[LabelledScan],
-    recipe: Recipe,
-    out: Path,
-    *,
-    seed: int,
-    test_share: float,
-    device: torch.device,
-    progress: Progress,
+    split: Split, recipe: Recipe, out: Path, seed: int, device: torch.device, progress: Progress
 ) -> dict[str, Any] | None:
     """Train, choose the operating point, and return the figures on the test patients, if there are any.
 
     Called again with the same arguments, it carries on from its last checkpoint.
     """
-    split = split_by_patient(scans, seed, test_share)
-    work = out / "work"
-    work.mkdir(parents=True, exist_ok=True, mode=0o700)
-    run = {"recipe": recipe.card.name, "steps": recipe.steps, "seed": seed}
-    _claim(work / "run.json", run | {part: [scan.name for scan in members] for part, members in split.items()})
-    patients = {f"{part}_patients": len({scan.patient for scan in members}) for part, members in split.items()}
-    recipe = replace(recipe, card=recipe.card.model_copy(update={"training": run | patients}))
-    schedule = Schedule(recipe.steps, recipe.rate, seed)
-    torch.manual_seed(seed)
-    if recipe.card.architecture == "brain-mask":
-        figures = train_brain_mask(split, recipe.card, schedule, out, device, progress)
+    if recipe.architecture in STAGES:
+        cache = pack_run(split, recipe, out, seed, device, progress)
+        learn(cache, device, progress)
+        network, curves = learned(cache)
+        (out / "curves.json").write_text(json.dumps(curves, indent=2))
+        save_calibrated(
+            out, _card(cache.run().recipe, split, seed), network, joined(split.validation), device, progress
+        )
+        test = joined(split.test)
+        figures = evaluate(test, load_model(str(out), device), BrainMasker(device), progress) if test else None
     else:
-        figures = _train_detector(split, recipe, schedule, out, device, progress)
+        cache = _claimed(split, recipe, out, seed)
+        figures = train_brain_mask(split, _card(recipe, split, seed), cache, recipe, seed, device, progress)
     if figures:
         (out / "test.json").write_text(json.dumps(figures, indent=2))
     return figures
 
 
-def _train_detector(
-    split: dict[str, list[LabelledScan]],
-    recipe: Recipe,
-    schedule: Schedule,
-    out: Path,
-    device: torch.device,
-    progress: Progress,
-) -> dict[str, Any] | None:
-    work, masker = out / "work", BrainMasker(device)
-    packed = {
-        s.name: _packed(s, work, masker)
-        for s in counted(split["train"] + split["validation"], "Preparing scans", progress)
-    }
-    cases = [Case.load(packed[scan.name]) for scan in split["train"]]
-    if not any((case.labels == LESION).any() for case in cases):
-        raise BmcadError("no training case has a lesion in its mask")
-
-    learn = _fit_cascade if recipe.card.architecture == "cascade" else _fit_network
-    network = learn(cases, recipe, schedule, work, device, progress)
-    save_model(work, recipe.card.model_copy(update={"point": KEEP_NOTHING}), network)
-    draft = load_model(str(work), device)
-    (work / CARD).unlink()  # Else `work` would load as a model that never finds a lesion.
-    scores = [
-        score_scan(scan.name, scan.patient, draft, *variant)
-        for number, scan in enumerate(counted(split["validation"], "Choosing the threshold", progress))
-        for variant in variants(Case.load(packed[scan.name]), number)
-    ]
-    save_model(out, recipe.card.model_copy(update={"point": operating_point(scores)}), network)
-    return evaluate(split["test"], load_model(str(out), device), masker, progress) if split["test"] else None
+def save_calibrated(
+    out: Path, card: Card, network: nn.Module, validation: DataSet, device: torch.device, progress: Progress
+) -> None:
+    """The operating point comes from the validation patients."""
+    draft = out / WORK
+    draft.mkdir(parents=True, exist_ok=True)
+    save_model(draft, card, network)
+    model = load_model(str(draft), device)
+    (draft / CARD).unlink()  # Else the draft would load as a model that keeps every spot.
+    scans = counted(validation, "Choosing the threshold", progress)
+    point = operating_point(score_scans(scans, model, BrainMasker(device)))
+    save_model(out, card.model_copy(update={"point": point}), network)
 
 
-def _fit_network(
-    cases: Sequence[Case], recipe: Recipe, schedule: Schedule, work: Path, device: torch.device, progress: Progress
-) -> nn.Module:
-    network = build_network(recipe.card)
+def _claimed(split: Split, recipe: Recipe, out: Path, seed: int) -> Cache:
+    cache = Cache(out / WORK)
+    if (out / CARD).exists() and not cache.folder.exists():
+        raise BmcadError(f"{out} already holds a model; choose another --out")
+    cache.claim(
+        Run(recipe, seed, weights(split.train), weights(split.validation), [s.name for s in joined(split.test)])
+    )
+    return cache
+
+
+def _as_started(recipe: Recipe) -> Recipe:
+    """Fine-tuning takes on the networks of the model that it starts from, whatever they are."""
+    if recipe.starts_from is None or recipe.architecture == "cascade":
+        return recipe
+    card = read_card(model_folder(recipe.starts_from))
+    if card.architecture not in STAGES:
+        raise BmcadError(f"the model {card.name!r} does not describe a network that finds lesions")
+    return replace(recipe, architecture=card.architecture, arguments=card.arguments, preprocessing=card.preprocessing)
+
+
+def _starting_network(recipe: Recipe) -> nn.Module:
+    if recipe.starts_from is None:
+        return build_network(recipe.architecture, recipe.arguments)
+    start = read_network(model_folder(recipe.starts_from))
+    if recipe.architecture != "cascade" or isinstance(start, Cascade):
+        return start
+    if not isinstance(start, TwoStep):
+        raise BmcadError("a cascade starts from another cascade, or from the U-Net of a two-step model")
+    cascade = Cascade()
+    cascade.finder.load_state_dict(start.unet.state_dict())
+    cascade.outliner.start_from_imagenet()
+    return cascade
+
+
+def _card(recipe: Recipe, split: Split, seed: int) -> Card:
+    training: dict[str, Any] = {"recipe": recipe.name, "steps": recipe.steps, "batch": recipe.batch, "seed": seed}
     if recipe.starts_from:
-        read_model(model_folder(recipe.starts_from), network)
-    lesson = Detection(PatchSampler(cases, recipe.patch, schedule.seed))
-    fit(network, lesson, schedule, work / "checkpoint.pt", device, partial(progress, "Training"))
-    return network
-
-
-def _fit_cascade(
-    cases: Sequence[Case], recipe: Recipe, schedule: Schedule, work: Path, device: torch.device, progress: Progress
-) -> nn.Module:
-    """The outliner starts from ImageNet, so it needs fewer and smaller steps than the finder."""
-    network, levels = Cascade(), [grey_matter_level(case.image) for case in cases]
-    network.outliner.start_from_imagenet()
-    finding = Detection(PatchSampler(cases, recipe.patch, schedule.seed), levels)
-    fit(network.finder, finding, schedule, work / "checkpoint.pt", device, partial(progress, "Training the finder"))
-    outlining = Outlining(partial(lesion_crops, PatchSampler(cases, 2 * recipe.patch, schedule.seed), levels))
-    gentle = Schedule(schedule.steps // 4 + 1, PRETRAINED_RATE, schedule.seed)
-    fit(network.outliner, outlining, gentle, work / "outliner.pt", device, partial(progress, "Training the outliner"))
-    return network
-
-
-def _claim(path: Path, run: dict[str, Any]) -> None:
-    if path.exists() and json.loads(path.read_text()) != run:
-        raise BmcadError(f"{path.parent.parent} holds a run with other data or settings; choose another --out")
-    path.write_text(json.dumps(run, indent=2))
-
-
-def _packed(scan: LabelledScan, work: Path, masker: BrainMasker) -> Path:
-    path = work / f"{hashlib.sha256(scan.name.encode()).hexdigest()[:16]}.npz"
-    if not path.exists():
-        image, labels = scan.read()
-        pack(masked(scan.name, image, masker).brain, labels).save(path)
-    return path
+        start = model_folder(recipe.starts_from)
+        training["started_from"] = model_name(start, read_card(start))
+    for part, sets in vars(split).items():
+        training[f"{part}_patients"] = len({scan.patient for scan in joined(sets)})
+    described = {field: getattr(recipe, field) for field in ("name", "architecture", "arguments", "preprocessing")}
+    return Card(**described, training=training)

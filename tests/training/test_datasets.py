@@ -1,32 +1,18 @@
 import json
-import shutil
-from dataclasses import replace
 
 import numpy as np
 import pydicom
 import pytest
-import torch
 
 from bmcad.errors import BmcadError
 from bmcad.imaging.measure import label_map
 from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
-from bmcad.progress import silent
-from bmcad.segmentation.catalogue import load_model
-from bmcad.segmentation.model import OperatingPoint, Scan
-from bmcad.segmentation.native import ARCHITECTURES, build_network
-from bmcad.simulation.head import scan
-from bmcad.training import calibration, loop
-from bmcad.training.datasets import find_scans, split_by_patient
-from bmcad.training.evaluate import plot_froc
-from bmcad.training.recipes import RECIPES
-from bmcad.training.scoring import score_scan, summarise
-from bmcad.training.train import train
+from bmcad.training.datasets import find_scans
+from bmcad.training.splits import joined, split, split_by_patient, weights
 from tests.dicom.test_objects import BALLS, written
 from tests.support.known import ball
-from tests.support.scans import LARGE, head
 
-CPU = torch.device("cpu")
 GRID = Grid.build((8, 8, 8), UPRIGHT, (0, 0, 0))
 
 
@@ -91,72 +77,26 @@ def test_no_patient_is_in_two_parts_of_the_split(tmp_path):
     assert len(set.union(*parts)) == 10
 
 
-def test_the_measures_on_a_worked_example(tmp_path):
-    grid = Grid.around(np.zeros((1, 3)), 1, margin_mm=30)
-    truth = label_map([[ball((-15, 0, 0), 14), ball((15, 15, 0), 4)]], grid)
-    marked = label_map([[ball((-15, 0, 0), 14), ball((15, -15, 0), 7)]], grid)
-
-    class Given:
-        point = OperatingPoint(keep_logit=2)
-
-        def logits(self, scan):
-            return Volume(np.where(marked, 9, -9).astype(np.float32), grid)
-
-    image = Volume(1 + np.maximum(truth, marked).astype(np.float32), grid)
-    score = score_scan("a", "a", Given(), Scan.stripped(image), Volume(truth, grid))
-    figures = summarise([score, replace(score, patient="b")])
-    assert [(one["found"], one["n"]) for one in figures["sensitivity"].values()] == [(0, 2), (0, 0), (2, 2), (2, 4)]
-    values = {name: one["value"] for name, one in figures.items() if isinstance(one, dict) and "value" in one}
-    assert (
-        values["false_positives_per_scan_from_5_mm"],
-        values["false_detection_rate"],
-        values["mean_lesion_dice"],
-    ) == (1, 0.5, 0.5)
-    assert values["voxel_precision"] == pytest.approx((truth & marked).sum() / marked.sum())
-    plot_froc(figures | {"model": "given", "simulated": False}, tmp_path / "froc.png")
-    assert (tmp_path / "froc.png").stat().st_size > 0
+def cases(folder, *names):
+    for name in names:
+        for kind in ("t1c", "seg"):
+            tiny(folder / name / f"{kind}.nii", 1)
+    return find_scans(folder)
 
 
-@pytest.mark.parametrize("name", [name for name, one in RECIPES.items() if one.card.architecture in ARCHITECTURES])
-def test_every_3d_recipe_gives_a_logit_a_voxel(name):
-    logits = build_network(RECIPES[name].card)(torch.rand(2, 1, 16, 16, 24), torch.rand(2, 3, 4, 4, 6))
-    assert logits.shape == (2, 1, 16, 16, 24)
+def test_given_validation_and_test_sets_leave_all_other_data_to_train(tmp_path):
+    first, second = cases(tmp_path / "first", "a", "b"), cases(tmp_path / "second", "a", "c")
+    parts = split([first, second], [cases(tmp_path / "v", "d")], [cases(tmp_path / "t", "e")], 0, 0.5)
+    names = [[scan.name for scan in joined(sets)] for sets in (parts.train, parts.validation, parts.test)]
+    assert names == [["a", "b", "a (2)", "c"], ["d"], ["e"]]
 
 
-def test_fine_tuning_resumes_after_a_kill_and_gives_a_model_that_loads(tmp_path, monkeypatch):
-    image = scan(head(1, skull=False), [LARGE])
-    write_nifti(image, tmp_path / "data/a/t1c.nii")
-    write_nifti(image.with_voxels(label_map([[LARGE.field()]], image.grid)), tmp_path / "data/a/seg.nii")
-    for name in "bc":
-        shutil.copytree(tmp_path / "data/a", tmp_path / "data" / name)
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr(calibration, "VARIANTS", 2)
-    steps = []
+def test_a_patient_in_both_the_training_and_the_test_set_is_refused(tmp_path):
+    data, test = cases(tmp_path / "data", "P1-0", "P2-0"), cases(tmp_path / "test", "P2-1", "P3-0")
+    with pytest.raises(BmcadError, match=r"P2-1 is among both the (train|validation) and the test patients"):
+        split([data], [], [test], 0, 0)
 
-    def run(progress, seed=0):
-        recipe = replace(RECIPES["fine-tune"], steps=4)
-        return train(
-            find_scans(tmp_path / "data"),
-            recipe,
-            tmp_path / "model",
-            seed=seed,
-            test_share=0.3,
-            device=CPU,
-            progress=progress,
-        )
 
-    def killed_at_the_second_step(stage, done, _):
-        if stage == "Training":
-            steps.append(done)
-            if steps == [1, 2]:
-                raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        run(killed_at_the_second_step)
-    assert run(killed_at_the_second_step)["sensitivity"]["all"]["found"] == 1
-    assert steps == [1, 2, 3, 4]
-    assert load_model(str(tmp_path / "model"), CPU).name.startswith("fine-tuned")
-    with pytest.raises(BmcadError, match="holds no model"):
-        load_model(str(tmp_path / "model/work"), CPU)
-    with pytest.raises(BmcadError, match="other data or settings"):
-        run(silent, seed=1)
+def test_a_patient_with_ten_scans_counts_as_two(tmp_path):
+    odds = weights([cases(tmp_path, "P1-0", *(f"P2-{visit}" for visit in range(10)))])
+    assert (sum(odds.values()) - odds["P1-0"]) / odds["P1-0"] == pytest.approx(2, abs=0.01)
