@@ -4,7 +4,7 @@ import datetime as dt
 from dataclasses import dataclass
 from typing import Any
 
-from bmcad.response.model import Assessment, Presence, Size
+from bmcad.response.model import Assessment, Presence, Size, Surface
 
 Point = tuple[float, float, float]
 
@@ -23,6 +23,7 @@ class Spot:
     """False for a weak spot, which counts only where a lesion is already known."""
     image_number: int
     side: str
+    surface: Surface | None = None
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,7 @@ class Findings:
                     "role": self.role(lesion),
                     "second_look": lesion.presence is Presence.FAINT,
                     "side": lesion.spot.side,
+                    "surface": lesion.spot.surface and lesion.spot.surface.value,
                     "image_number": lesion.spot.image_number,
                     "previous_long_axis_mm": lesion.previous.long_axis_mm if lesion.previous else None,
                 }

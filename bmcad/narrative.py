@@ -2,7 +2,7 @@
 
 from bmcad.findings import Findings, LesionFinding
 from bmcad.response.criteria import MODIFIED_MEASURABLE_MM
-from bmcad.response.model import Category, Presence, naming
+from bmcad.response.model import Category, Presence, Surface, naming
 from bmcad.words import number_of
 
 DISCLAIMER = (
@@ -16,6 +16,8 @@ CATEGORY_NAMES = {
     Category.PD: "progressive disease",
     Category.NE: "not evaluable",
 }
+
+SURFACE_NAMES = {Surface.DURA: "on the dura", Surface.FALX: "on the falx", Surface.VENTRICLE: "at a ventricle"}
 
 
 def count(findings: Findings) -> str:
@@ -69,9 +71,11 @@ def caveats(findings: Findings) -> list[str]:
     entered = f"Entered by a reader: {'; '.join(findings.entered)}." if findings.entered else None
     return [
         entered or "Imaging only: steroids, clinical state and treatment are not known.",
-        "Only enhancement in the brain itself is assessed: not the meninges, the skull, haemorrhage or T2/FLAIR.",
+        "Only enhancing masses in or on the brain are assessed: not leptomeningeal spread, the skull, haemorrhage "
+        "or T2/FLAIR.",
         "The model cannot tell a metastasis from another enhancing tumour.",
-        "Sensitivity for real small metastases is unmeasured: finding none does not exclude them.",
+        "In testing on coarse scans the model missed about half of the metastases under 5 mm, and some larger ones; "
+        "on thin slices it is unmeasured. Finding none does not exclude them.",
     ]
 
 
@@ -101,6 +105,7 @@ def lesion_line(findings: Findings, lesion: LesionFinding) -> str:
         ]
     else:
         parts.append(size(lesion))
+    parts += [SURFACE_NAMES[lesion.spot.surface]] if lesion.spot and lesion.spot.surface else []
     parts += [change(lesion)] if lesion.previous else []
     parts += ["faint, found on a second look"] if lesion.presence is Presence.FAINT else []
     parts += ["marked by a reader"] if lesion.outlined_by_reader else []

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bmcad.cli.common import Model, OptionalConfig, plain, settings, showing_progress, table
+from bmcad.cli.common import Device, Model, OptionalConfig, plain, settings, showing_progress, table
 from bmcad.words import number_of
 
 app = typer.Typer()
@@ -45,20 +45,21 @@ def segment(
     image: Annotated[Path, typer.Argument(help="A post-contrast T1 as NIfTI, whole head or skull-stripped.")],
     out: Annotated[Path, typer.Option(help="The mask to write: a label for each lesion, on the same grid.")],
     model: Model = None,
+    device: Device = "auto",
 ) -> None:
     """Segment one NIfTI image."""
     from bmcad.pipeline.single import segment_file
 
     with showing_progress() as progress:
-        lesions, warning = segment_file(image, out, model or "default", progress)
+        lesions, warning = segment_file(image, out, model or "default", device, progress)
     if warning:
         typer.echo(f"Warning: {warning}", err=True)
     rows = (
-        (n, f"{size.long_axis_mm:.1f}", f"{size.volume_mm3:.0f}", f"{sure:.3f}")
-        for n, (size, sure) in enumerate(lesions, 1)
+        (n, f"{one.size.long_axis_mm:.1f}", f"{one.size.volume_mm3:.0f}", f"{one.confidence:.3f}", one.surface)
+        for n, one in enumerate(lesions, 1)
     )
     if lesions:
-        table(["Label", "Long axis, mm", "Volume, mm3", "Confidence"], rows)
+        table(["Label", "Long axis, mm", "Volume, mm3", "Confidence", "Lies on"], rows)
     print(f"{number_of(len(lesions), 'enhancing lesion') if lesions else 'No enhancing lesion'} found; wrote {out}")
 
 

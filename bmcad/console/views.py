@@ -27,7 +27,7 @@ class Views:
         self.root: dict[int, int] = {}
         self.from_root: dict[int, Array] = {}
         self.axes: dict[int, Array] = {}
-        for exam_id, link in course.timeline.links.items():
+        for exam_id, link in course.history.links.items():
             self.root[exam_id] = self.root[link.prior_id] if link else exam_id
             self.from_root[exam_id] = np.linalg.inv(link.matrix) @ self.from_root[link.prior_id] if link else np.eye(4)
             turn = self.from_root[exam_id][:3, :3]
@@ -83,7 +83,7 @@ class Views:
                 1.6 * close_up_mm(max(one.size.long_axis_mm for one in sightings.values())) if close else width_mm
             )
         views = {exam_id: plane(axes, centre, width_mm, VIEWER_PIXELS)}
-        if link := self.course.timeline.links[exam_id]:
+        if link := self.course.history.links[exam_id]:
             views[link.prior_id] = views[exam_id].moved(np.array(link.matrix))
         return [
             (key, view, slice_url(key, view, outlines_of(self.course.findings[key])), slice_url(key, view))

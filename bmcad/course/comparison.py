@@ -1,70 +1,45 @@
-"""Every exam's findings, as a function of the facts, the decisions and the criteria."""
+"""From a timeline of lesions to each exam's findings."""
 
 import datetime as dt
-import hashlib
-import json
-from dataclasses import replace
 
 from bmcad.course.decisions import Decided, entered
-from bmcad.course.history import History
 from bmcad.course.timeline import Timeline
 from bmcad.course.tracks import Trace
 from bmcad.dicom.header import PLACEHOLDER_ID
 from bmcad.findings import Findings, LesionFinding
 from bmcad.response.assess import assess, not_evaluable
 from bmcad.response.criteria import Criteria
-from bmcad.response.model import Assessment, Presence, Sighting, Size, Visit
+from bmcad.response.model import Assessment, Presence, Sighting, Size, Visit, naming
 from bmcad.tracker.tables import Exam, Priors
 
 SHARE_WITH_WEAK_SPOT = 0.4
 SHARE_ALONE = 0.7
 
 
-class Course:
-    def __init__(self, history: History, criteria: Criteria, drafts: bool = False) -> None:
-        """With `drafts`, decisions that have not been sent count too."""
-        decided = Decided(history.decisions, drafts)
-        self.history, self.criteria, self.decided = history, criteria, decided
-        self.timeline = Timeline(history, decided)
-        self.knowledge = decided.knowledge(self.timeline.number_of)
-        self.exams = {exam.id: exam for exam in history.analysed}
+class Comparison:
+    def __init__(self, timeline: Timeline, decided: Decided, criteria: Criteria) -> None:
+        self.history, self.timeline, self.criteria = timeline.history, timeline, criteria
+        self.knowledge = decided.knowledge(timeline.number_of)
+        self.exams = {exam.id: exam for exam in timeline.exams}
         self.visits = {exam_id: self._visit(exam) for exam_id, exam in self.exams.items()}
         self.assessments: dict[int, Assessment] = {}
         for exam_id in reversed(self.exams):
             if exam_id not in self.assessments:
-                chain = self.timeline.chain(exam_id)
+                chain = self.history.chain(exam_id)
                 self.assessments |= zip(
                     chain, assess([self.visits[key] for key in chain], self.knowledge, criteria), strict=True
                 )
-        self.findings = {exam_id: self._findings(exam) for exam_id, exam in self.exams.items()}
-
-    def digest(self, exam_id: int) -> str:
-        """Changes only when the exam's report should be amended. Numbering alone does not."""
-        findings = self.findings[exam_id]
-        assessment, response = findings.assessment, findings.assessment.response
-        lesions = [
-            (one.detections, one.previous_detections, one.presence, one.size, one.previous, findings.role(one))
-            for one in findings.lesions
-        ]
-        content = [
-            self.history.facts[exam_id].head_file,
-            sorted(map(repr, lesions)),
-            response and replace(response, reason="", volume_reason=""),
-            (assessment.baseline_date, assessment.diameters, assessment.volumes, assessment.earlier_progression),
-            (findings.previous_date, findings.entered, findings.metastases_established, assessment.measurable_mm),
-        ]
-        return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()
 
     def _in_retrospect(self, exam_id: int, trace: Trace) -> Size | None:
         """At a lesion's first sighting, its size in the previous exam if a second look finds it there.
 
         That takes a weak spot and some of its contrast, or most of its contrast alone.
         """
-        link = self.timeline.links[exam_id]
+        link = self.history.links[exam_id]
         if link is None or not trace.is_first:
             return None
         key, weak = trace.detections[0], self.timeline.spots.get(trace.weak_before or 0)
-        share = link.shares.get(str(key), 1 if weak else 0)
+        share = link.shares.get(str(self.timeline.outlines.row(key)), 1 if weak else 0)
         if share < (SHARE_WITH_WEAK_SPOT if weak else SHARE_ALONE):
             return None
         now, scale = self.timeline.spots[key].size, share ** (1 / 3)
@@ -82,6 +57,7 @@ class Course:
             merged_into=trace.merged_into,
             in_retrospect=self._in_retrospect(exam_id, trace),
             was_hidden=trace.was_hidden,
+            surface=max(spots, key=lambda spot: spot.size.volume_mm3).surface if spots else None,
         )
 
     def _visit(self, exam: Exam) -> Visit:
@@ -98,7 +74,7 @@ class Course:
         x, y, z = trace.site.centre.round(1).tolist()
         return LesionFinding(
             number=number,
-            tracking_uid=self.timeline.tracking_uids[number],
+            tracking_uid=self.timeline.numbering.tracking_uids[number],
             presence=trace.presence,
             size=sighting.size,
             site_lps_mm=largest.centroid_lps_mm if largest else (x, y, z),
@@ -107,14 +83,14 @@ class Course:
             previous=sum((self.timeline.spots[key].size for key in earlier), Size())
             if earlier
             else sighting.in_retrospect,
-            previous_detections=earlier,
+            previous_detections=tuple(map(self.timeline.outlines.row, earlier)),
             merged_into=trace.merged_into,
             retired=self.timeline.retired[number],
             outlined_by_reader=any(self.history.detections[key].by_reader for key in trace.detections),
         )
 
-    def _findings(self, exam: Exam) -> Findings:
-        facts, chain, assessment = self.history.facts[exam.id], self.timeline.chain(exam.id), self.assessments[exam.id]
+    def findings(self, exam: Exam) -> Findings:
+        facts, chain, assessment = self.history.facts[exam.id], self.history.chain(exam.id), self.assessments[exam.id]
         prior_id = chain[-2] if len(chain) > 1 else None
         lesions = [self._lesion(exam.id, number, prior_id) for number in self.timeline.traces[exam.id]]
         if exam.date is None:
@@ -165,7 +141,26 @@ class Course:
             f"Left out, because they could not be aligned: the exams of {left_out}.": left_out and len(chain) > 1,
             "The archive did not supply all earlier exams, so some may be missing.": exam.priors == Priors.UNAVAILABLE,
         }
-        return [note for note, holds in notes.items() if holds]
+        return [note for note, holds in notes.items() if holds] + self._notes_on_models(exam, chain)
+
+    def _notes_on_models(self, exam: Exam, chain: list[int]) -> list[str]:
+        facts, model = self.history.facts, self.history.facts[exam.id].model
+        others = [key for key in chain if facts[key].model != model]
+        again = [key for key in others if model in facts[key].remeasured_by]
+        rows = (self.history.detections[key] for key in self.timeline.outlines.dropped)
+        dropped = {row.lesion_number for row in rows if row.exam_id in chain and row.lesion_number}
+        dropped -= set(self.timeline.traces[exam.id])
+        notes = []
+        if again:
+            notes.append(
+                "Earlier exams that another model outlined were measured again with this one, "
+                "so their sizes here may differ from their reports."
+            )
+        if dropped:
+            notes.append(f"Left out, because this model finds no lesion there: earlier {naming(list(dropped))}.")
+        if dates := ", ".join(str(self.exams[key].date) for key in others if key not in again):
+            notes.append(f"Another model outlined the exams of {dates}, which alone may change sizes and counts.")
+        return notes
 
 
 def _has_unseen_target(assessment: Assessment, visit: Visit) -> bool:

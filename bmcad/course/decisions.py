@@ -44,6 +44,10 @@ class Decided:
     def detections(self, kind: Kind) -> set[int]:
         return {key for details in self.of(kind) for key in details["detections"]}
 
+    def named(self) -> set[int]:
+        """The detections that any decision is about."""
+        return {key for row in self.rows for key in row.details.get("detections", ())}
+
     def links(self, track_of: Mapping[int, int]) -> dict[int, int]:
         """For each track that a reader joined to another, the one that names them both."""
         same_as: dict[int, int] = {}

@@ -3,6 +3,7 @@
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -62,7 +63,27 @@ class History:
         analysed = self.analysed
         return analysed[: analysed.index(exam)][::-1][:PRIORS_TRIED] if exam.date else []
 
-    def link_back(self, exam: Exam) -> Pair | None:
+    @cached_property
+    def detections_of(self) -> dict[int, list[Detection]]:
+        """By exam."""
+        rows: dict[int, list[Detection]] = {exam_id: [] for exam_id in self.facts}
+        for row in self.detections.values():
+            rows[row.exam_id].append(row)
+        return rows
+
+    @cached_property
+    def links(self) -> dict[int, Pair | None]:
+        """Each exam's alignment with the latest prior that it could be aligned with. Ask once `pairs` is complete."""
+        return {exam.id: self._link_back(exam) for exam in self.analysed}
+
+    def chain(self, exam_id: int) -> list[int]:
+        """The exam, after all those that it is aligned with, directly or through others."""
+        chain = [exam_id]
+        while link := self.links[chain[-1]]:
+            chain.append(link.prior_id)
+        return chain[::-1]
+
+    def _link_back(self, exam: Exam) -> Pair | None:
         tried = (self.pairs.get((exam.id, prior.id)) for prior in self.priors(exam))
         return next((pair for pair in tried if pair and pair.succeeded), None)
 

@@ -8,7 +8,7 @@ from bmcad.dicom.source import Source
 from bmcad.findings import Point, Spot
 from bmcad.imaging.measure import measure, on_grid
 from bmcad.imaging.volume import Array, Volume
-from bmcad.response.model import Size
+from bmcad.response.model import Size, Surface
 
 MIDLINE_MM = 4
 
@@ -18,7 +18,14 @@ def point(values: Array, digits: int = 2) -> Point:
     return x, y, z
 
 
-def describe(field: Volume, confidence: float, kept: bool, source: Source, midline: Sequence[Point]) -> Spot:
+def describe(
+    field: Volume,
+    confidence: float,
+    kept: bool,
+    source: Source,
+    midline: Sequence[Point],
+    surface: Surface | None = None,
+) -> Spot:
     found = measure(field)
     slices = int(on_grid(field, source.grid)[1].any(axis=(1, 2)).sum())
     index = int(np.clip(round(source.grid.to_index(found.centroid_lps_mm)[0]), 0, len(source.slices) - 1))
@@ -34,4 +41,5 @@ def describe(field: Volume, confidence: float, kept: bool, source: Source, midli
         kept=kept,
         image_number=source.slices[index].shown_number,
         side="near the midline" if abs(leftwards) < MIDLINE_MM else "left" if leftwards > 0 else "right",
+        surface=surface,
     )

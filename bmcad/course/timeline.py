@@ -3,19 +3,22 @@
 from dataclasses import replace
 
 import numpy as np
-from pydicom.uid import generate_uid
 
 from bmcad.course.decisions import Decided, Kind
 from bmcad.course.history import History
+from bmcad.course.numbering import Numbering
+from bmcad.course.outlines import Outlines
 from bmcad.course.tracks import Detected, Traces, follow, joined, start
 from bmcad.findings import Spot
 
 
 class Timeline:
-    def __init__(self, history: History, decided: Decided) -> None:
-        self.history = history
-        self.links = {exam.id: history.link_back(exam) for exam in history.analysed}
-        self.spots = self._spots(decided)
+    def __init__(self, history: History, decided: Decided, model: str, last_exam: int, numbering: Numbering) -> None:
+        """From the first exam to `last_exam`, as `model` outlines them."""
+        self.history, self.numbering = history, numbering
+        self.exams = history.analysed[: list(history.facts).index(last_exam) + 1]
+        self.outlines = Outlines.by(model, history, decided)
+        self.spots = self.outlines.spots
         raw = self._follow(decided.detections(Kind.UNLINK))
         track_of = {
             key: track for traces in raw.values() for track, trace in traces.items() for key in trace.detections
@@ -24,9 +27,9 @@ class Timeline:
         track_of = {key: same_as.get(track, track) for key, track in track_of.items()}
         rejected = decided.rejected(track_of)
 
-        self.tracking_uids = dict(history.tracking_uids)
         self.retired: dict[int, tuple[int, ...]] = {}
-        numbers = self._number(track_of)
+        firsts = ((track, trace) for traces in raw.values() for track, trace in traces.items() if trace.is_first)
+        numbers = self._number(track_of, {track: trace.weak_before or 0 for track, trace in firsts})
         self.number_of = {key: numbers[track] for key, track in track_of.items()}
         """The lesion that each detection belongs to."""
         self.rejected = {numbers[track] for track in rejected}
@@ -39,31 +42,14 @@ class Timeline:
         }
         """By exam, then by lesion number."""
 
-    def chain(self, exam_id: int) -> list[int]:
-        """The exam, after all those that it is aligned with, directly or through others."""
-        chain = [exam_id]
-        while link := self.links[chain[-1]]:
-            chain.append(link.prior_id)
-        return chain[::-1]
-
-    def _spots(self, decided: Decided) -> dict[int, Spot]:
-        added = decided.detections(Kind.ADD)
-        replaced = {key for details in decided.of(Kind.ADD) for key in details["replaces"]}
-        rows = self.history.detections
-        return {
-            key: spot
-            for key, spot in self.history.spots.items()
-            if key not in replaced and (key in added or not rows[key].by_reader)
-        }
-
     def _follow(self, apart: set[int]) -> dict[int, Traces]:
-        by_exam: dict[int, dict[int, Spot]] = {exam_id: {} for exam_id in self.links}
+        by_exam: dict[int, dict[int, Spot]] = {exam_id: {} for exam_id in self.history.facts}
         for key, spot in sorted(self.spots.items(), key=lambda item: -item[1].size.long_axis_mm):
             by_exam[self.history.detections[key].exam_id][key] = spot
         exams = {exam_id: Detected(spots, self.history.facts[exam_id].grid) for exam_id, spots in by_exam.items()}
         traces: dict[int, Traces] = {}
-        for exam_id, link in self.links.items():
-            if link is None:
+        for exam_id in (exam.id for exam in self.exams):
+            if (link := self.history.links[exam_id]) is None:
                 traces[exam_id] = start(exams[exam_id])
             else:
                 traces[exam_id] = follow(
@@ -71,19 +57,22 @@ class Timeline:
                 )
         return traces
 
-    def _number(self, track_of: dict[int, int]) -> dict[int, int]:
-        """A track keeps the first number that any of its detections was sent under; else it takes the next unused."""
+    def _number(self, track_of: dict[int, int], weak_before: dict[int, int]) -> dict[int, int]:
+        """A track keeps the first number that any of its detections was sent under; else it takes the next unused.
+
+        A lesion that another model reported, and this one only hints at until later, keeps its number too.
+        """
         members: dict[int, list[int]] = {}
         for key, track in track_of.items():
             members.setdefault(track, []).append(key)
         numbers: dict[int, int] = {}
         taken: set[int] = set()
-        last = self.history.patient.last_lesion_number
         for track, keys in members.items():
-            sent = sorted({self.history.detections[key].lesion_number or 0 for key in keys} - taken - {0})
-            if not sent:
-                last += 1
-                sent, self.tracking_uids[last] = [last], generate_uid(None)
+            rows = [self.outlines.row(key) for key in keys]
+            hints = {weak_before.get(track, 0)} & self.outlines.dropped
+            sent = sorted({self.numbering.of_row.get(key, 0) for key in (*keys, *rows, *hints)} - taken - {0})
+            sent = sent or [self.numbering.fresh()]
             numbers[track], self.retired[sent[0]] = sent[0], tuple(sent[1:])
+            self.numbering.settle(rows, sent)
             taken.update(sent)
         return numbers

@@ -16,13 +16,16 @@ from bmcad.course.derive import Course
 from bmcad.course.history import History
 from bmcad.course.images import load_fields, load_head
 from bmcad.course.spots import describe
+from bmcad.course.surfaces import Surroundings
 from bmcad.dicom.contours import read_structures, referenced_series
 from bmcad.dicom.header import text
 from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError
 from bmcad.findings import Point
+from bmcad.imaging.boxes import grown
+from bmcad.imaging.measure import overlap
 from bmcad.imaging.outline import outline_at
-from bmcad.imaging.volume import Volume, grown
+from bmcad.imaging.volume import Volume
 from bmcad.operations.decide import Proposal, add_to_draft
 from bmcad.segmentation.labels import NOT_LESION
 from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
@@ -36,11 +39,11 @@ def add_missed_lesion(store: Store, config: Config, exam: Exam, point_lps_mm: Po
     field = outline_at(load_head(store, exam).brain, point_lps_mm)
     with store.write() as session:
         course = Course(History.read(session, exam.patient_id), config.response, drafts=True)
-        touched = [key for key, other in _fields_of(session, course, exam.id).items() if _overlap(field, other)]
+        touched = [key for key, other in _fields_of(session, course, exam.id).items() if overlap(field, other)]
         for key in touched:
-            if course.timeline.spots[key].kept:
-                raise BmcadError(f"that spot is already outlined, as lesion {course.timeline.number_of[key]}")
-        _propose(session, exam, [field], touched, f"A missed lesion in the exam of {exam.date}", author)
+            if course.history.spots[key].kept:
+                raise BmcadError(f"that spot is already outlined, as lesion {course.number_of[key]}")
+        _propose(session, store, exam, [field], touched, f"A missed lesion in the exam of {exam.date}", author)
 
 
 def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
@@ -91,22 +94,18 @@ def settle_correction(store: Store, config: Config, key: int, accept: bool, auth
         correction.settled_by, exam = author, correction.exam
         if accept:
             replaced = list(session.scalars(select(Detection.id).filter_by(exam_id=exam.id)))
-            _propose(session, exam, fields, replaced, f"Corrected outlines for the exam of {exam.date}", author)
+            _propose(session, store, exam, fields, replaced, f"Corrected outlines for the exam of {exam.date}", author)
     return exam
 
 
 def _fields_of(session: Session, course: Course, exam_id: int) -> dict[int, Volume]:
     return load_fields(
-        session, (key for key in course.timeline.spots if course.history.detections[key].exam_id == exam_id)
+        session, (key for key in course.timeline(exam_id).spots if course.history.detections[key].exam_id == exam_id)
     )
 
 
-def _overlap(first: Volume, second: Volume) -> bool:
-    return bool(((first.voxels > 0) & (second.resample(first.grid, outside=-1).voxels > 0)).any())
-
-
 def _propose(
-    session: Session, exam: Exam, fields: Sequence[Volume], replaced: list[int], summary: str, author: str
+    session: Session, store: Store, exam: Exam, fields: Sequence[Volume], replaced: list[int], summary: str, author: str
 ) -> None:
     """A new outline takes over the number of the one that it replaces."""
     exam = session.get_one(Exam, exam.id)
@@ -114,9 +113,10 @@ def _propose(
     named = select(Detection.id, Detection.lesion_number).where(Detection.id.in_(replaced), Detection.lesion_number > 0)
     numbers = dict(session.execute(named).all())
     old, rows = load_fields(session, numbers), []
+    surroundings = Surroundings(load_head(store, exam).brain, source.grid)
     for field in fields:
-        number = next((numbers[key] for key, other in old.items() if _overlap(field, other)), None)
-        spot = to_json(describe(field, 1, True, source, midline))
+        number = next((numbers[key] for key, other in old.items() if overlap(field, other)), None)
+        spot = to_json(describe(field, 1, True, source, midline, surroundings.surface_of(field)))
         rows.append(
             Detection(exam_id=exam.id, spot=spot, field=pack_field(field), by_reader=True, lesion_number=number)
         )

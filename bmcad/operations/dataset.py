@@ -26,11 +26,9 @@ def export_dataset(store: Store, config: Config, folder: Path, progress: Progres
     for patient_id in counted(sorted(patients), "Exporting", progress):
         course = read_course(store, config, patient_id)
         judged = course.decided.detections(Kind.REJECT) | course.decided.detections(Kind.CONFIRM)
-        numbers = {course.timeline.number_of.get(key) for key in judged}
+        numbers = {course.number_of.get(key) for key in judged}
         exams = {
-            course.history.detections[key].exam_id
-            for key, number in course.timeline.number_of.items()
-            if number in numbers
+            course.history.detections[key].exam_id for key, number in course.number_of.items() if number in numbers
         }
         exams |= {details["exam"] for details in course.decided.of(Kind.ADD)}
         for exam_id in sorted(exams & set(course.exams)):

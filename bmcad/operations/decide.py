@@ -44,7 +44,7 @@ class Reader:
             raise BmcadError("name two different lesions to link")
         anchors = self._anchors([first, second])
         chains = sorted(
-            (self.course.timeline.chain(self.course.history.detections[key].exam_id) for key in anchors), key=len
+            (self.course.history.chain(self.course.history.detections[key].exam_id) for key in anchors), key=len
         )
         if chains[0][-1] not in chains[1]:
             raise BmcadError("those lesions are in exams that could not be aligned, so they cannot be linked")
@@ -63,7 +63,7 @@ class Reader:
     def targets(self, lesions: Sequence[int], exam: int) -> Proposal:
         """The targets of the baseline that the exam is judged against."""
         date = self.course.findings[exam].assessment.baseline_date
-        baselines = [key for key in self.course.timeline.chain(exam) if self._date(key) == date]
+        baselines = [key for key in self.course.history.chain(exam) if self._date(key) == date]
         if not baselines or not 1 <= len(set(lesions)) <= MAX_TARGETS:
             raise BmcadError(f"choose 1 to {MAX_TARGETS} lesions of a baseline exam")
         anchors = [self._in_exam(lesion, baselines[-1])[0] for lesion in lesions]
@@ -123,7 +123,7 @@ class Reader:
 
     def _anchors(self, lesions: Sequence[int]) -> list[int]:
         """Each lesion's first detection."""
-        first = {number: key for key, number in reversed(self.course.timeline.number_of.items())}
+        first = {number: key for key, number in reversed(self.course.number_of.items())}
         for lesion in lesions:
             if lesion not in first:
                 known = ", ".join(map(str, sorted(first))) or "none"
@@ -131,7 +131,7 @@ class Reader:
         return [first[lesion] for lesion in lesions]
 
     def _in_exam(self, lesion: int, exam: int) -> list[int]:
-        trace = self.course.timeline.traces[exam].get(lesion)
+        trace = self.course.timeline(exam).traces[exam].get(lesion)
         if trace is None or not trace.detections:
             raise BmcadError(f"lesion {lesion} is not seen in the exam of {self._date(exam)}")
         return list(trace.detections)

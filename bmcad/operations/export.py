@@ -26,6 +26,7 @@ LESION_COLUMNS = [
     "short_axis_mm",
     "volume_mm3",
     "confidence",
+    "surface",
 ]
 
 

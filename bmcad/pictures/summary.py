@@ -118,6 +118,8 @@ def _card(findings: Findings, lesion: LesionFinding, images: Images) -> Image.Im
     card = Image.new("RGB", (CARD, side + 62), PANEL)
     card.paste(now, (0, 32))
     card.paste(other, (CARD - side, 32))
+    if lesion.spot and lesion.spot.surface:
+        write(card, 8, side + 8, narrative.SURFACE_NAMES[lesion.spot.surface], 16, colour)
     place = f", {lesion.spot.side}, image {lesion.spot.image_number}" if lesion.spot else ""
     write(card, 8, 5, f"Lesion {lesion.number}: {role}{place}", 18, colour)
     write(card, 8, side + 37, f"Now: {narrative.size(lesion)}", 16)

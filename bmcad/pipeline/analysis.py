@@ -1,18 +1,20 @@
 """The facts that depend on one exam alone."""
 
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from bmcad import limits
 from bmcad.course.spots import describe, point
+from bmcad.course.surfaces import Surroundings
 from bmcad.dicom.source import Source
 from bmcad.errors import IncompleteError, UnsuitableError
-from bmcad.findings import Spot
+from bmcad.findings import Point, Spot
 from bmcad.imaging.volume import Volume
 from bmcad.pipeline.choice import Choice
-from bmcad.segmentation.candidates import detect
+from bmcad.segmentation.detection import detect
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.tracker.facts import ExamFacts, Head
 
@@ -27,15 +29,26 @@ class Analysis:
     spots: list[tuple[Spot, Volume]]
 
 
-def analyse(choice: Choice, scan: Scan, model: Segmenter) -> Analysis:
-    found, source, brain = detect(model, scan), choice.source, scan.brain
+def outline(model: Segmenter, scan: Scan, source: Source, midline: Sequence[Point]) -> list[tuple[Spot, Volume]]:
+    """The lesions, and then the strongest of the weak spots."""
+    found = detect(model, scan)
     kept = sum(candidate.kept for candidate in found)
     if kept > limits.LESIONS:
         raise UnsuitableError(f"the model marks {kept} spots; over {limits.LESIONS} the result is not to be trusted")
-    if choice.partial and not kept:
-        raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
+    surroundings, spots = Surroundings(scan.brain, source.grid), []
+    for one in found[: kept + MAX_WEAK_SPOTS]:
+        surface = surroundings.surface_of(one.field) if one.kept else None
+        spots.append((describe(one.field, one.confidence, one.kept, source, midline, surface), one.field))
+    return spots
+
+
+def analyse(choice: Choice, scan: Scan, model: Segmenter) -> Analysis:
+    source, brain = choice.source, scan.brain
     centre = brain.grid.to_lps(4 * np.argwhere(brain.voxels[::4, ::4, ::4] > 0).mean(0))
     midline = point(centre), point(brain.grid.axes[:, 2], 4)
+    spots = outline(model, scan, source, midline)
+    if choice.partial and not any(spot.kept for spot, _ in spots):
+        raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
     facts = ExamFacts(
         series_uid=source.series_uid,
         series=source.label,
@@ -49,8 +62,4 @@ def analyse(choice: Choice, scan: Scan, model: Segmenter) -> Analysis:
         midline=midline,
         head_file=f"head-{uuid.uuid4().hex}.npz",
     )
-    spots = [
-        (describe(one.field, one.confidence, one.kept, source, midline), one.field)
-        for one in found[: kept + MAX_WEAK_SPOTS]
-    ]
     return Analysis(source, facts, Head.of(scan.box, brain), spots)

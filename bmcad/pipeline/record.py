@@ -65,9 +65,10 @@ def file_exam(session: Session, study: Study) -> Exam:
 
 def store_analysis(session: Session, exam: Exam, analysis: Analysis) -> None:
     """A detection that an earlier analysis of this exam also made keeps its row, and so its number and decisions."""
-    old = list(session.scalars(select(Detection).filter_by(exam_id=exam.id, by_reader=False)))
+    old = list(session.scalars(select(Detection).filter_by(exam_id=exam.id, by_reader=False).order_by(Detection.id)))
     new = [Site.of(spot) for spot, _ in analysis.spots]
-    named = [row for row in old if row.lesion_number]
+    reported = {row.lesion_number for row in old if not row.remeasured_by}
+    named = [row for row in old if row.lesion_number and not (row.remeasured_by and row.lesion_number in reported)]
     rows = {
         index: named[place]
         for index, place in match(new, [Site.of(from_json(Spot, row.spot)) for row in named]).items()
@@ -77,7 +78,7 @@ def store_analysis(session: Session, exam: Exam, analysis: Analysis) -> None:
             session.delete(row)
     for index, (spot, field) in enumerate(analysis.spots):
         row = rows.get(index) or Detection(exam_id=exam.id)
-        row.spot, row.field = to_json(spot), pack_field(field)
+        row.spot, row.field, row.remeasured_by = to_json(spot), pack_field(field), None
         session.add(row)
     _forget_pairs(session, exam)
     exam.status, exam.reason, exam.announce = ExamStatus.ANALYZED, None, False

@@ -78,7 +78,7 @@ def _register(session: Session, store: Store, history: History) -> list[Pair]:
     for exam, prior in history.missing_pairs():
         now, before = load_head(store, exam), load_head(store, prior)
         found = register(now.brain, before.brain)
-        kept = [key for key, row in history.detections.items() if row.exam_id == exam.id and history.spots[key].kept]
+        kept = [row.id for row in history.detections_of[exam.id] if history.spots[row.id].kept]
         fields = load_fields(session, kept if found.succeeded else [])
         shares = {
             str(key): share_in_prior(field, now.levels, before.levels, found.matrix) for key, field in fields.items()
@@ -117,7 +117,7 @@ def _draft(session: Session, store: Store, config: Config, course: Course, exam:
     if findings is None:
         report.objects = write_not_analysed(folder, issue, exam.reason or "")
         return True
-    link = course.timeline.links[exam.id]
+    link = course.history.links[exam.id]
     images = Images(
         levels=load_head(store, exam).levels,
         fields=load_fields(
@@ -132,11 +132,11 @@ def _draft(session: Session, store: Store, config: Config, course: Course, exam:
 
 
 def _keep_identities(session: Session, patient: Patient, course: Course) -> None:
-    timeline, history = course.timeline, course.history
-    for number, tracking_uid in timeline.tracking_uids.items():
+    numbering = course.numbering
+    for number, tracking_uid in numbering.tracking_uids.items():
         if number > patient.last_lesion_number:
             session.add(Lesion(patient_id=patient.id, number=number, tracking_uid=tracking_uid))
-    patient.last_lesion_number = max([patient.last_lesion_number, *timeline.tracking_uids])
-    for key, number in timeline.number_of.items():
-        if history.detections[key].lesion_number not in (number, *timeline.retired[number]):
+    patient.last_lesion_number = numbering.last
+    for key, number in numbering.of_row.items():
+        if course.history.detections[key].lesion_number != number:
             session.execute(update(Detection).filter_by(id=key).values(lesion_number=number))

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from bmcad.config import Config
+from bmcad.course.surfaces import Surroundings
 from bmcad.dicom.header import Study
 from bmcad.errors import BmcadError, UnsuitableError
 from bmcad.imaging.appearance import Contrast, appearance, cut_share
@@ -13,19 +15,27 @@ from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.pipeline.batch import studies_in
 from bmcad.pipeline.choice import WHOLE_CUT, Chooser
 from bmcad.progress import Progress, counted
+from bmcad.response.model import Surface
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.candidates import detect
 from bmcad.segmentation.catalogue import load_model
+from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import pick_device
 
 
+@dataclass(frozen=True, eq=False)
+class Segmented:
+    size: Measurement
+    confidence: float
+    surface: Surface | None
+
+
 def segment_file(
-    path: Path, out: Path, model_name: str, progress: Progress
-) -> tuple[list[tuple[Measurement, float]], str | None]:
-    """Write the labels, largest lesion first. Returns each one's size and confidence, and any doubt about the image."""
+    path: Path, out: Path, model_name: str, device_name: str, progress: Progress
+) -> tuple[list[Segmented], str | None]:
+    """Write the labels, largest lesion first. Returns the lesions, and any doubt about the image."""
     if out.exists() and path.exists() and out.samefile(path):
         raise BmcadError("--out is the image itself; choose another name")
-    image, device = read_nifti(path), pick_device()
+    image, device = read_nifti(path), pick_device(device_name)
     model = load_model(model_name, device)
     progress("Segmenting", 0, 1)
     try:
@@ -42,7 +52,8 @@ def segment_file(
     found.sort(key=lambda pair: -pair[0].volume_mm3)
     write_nifti(image.with_voxels(label_map([[one.field] for _, one in found], image.grid)), out)
     progress("Segmenting", 1, 1)
-    return [(size, one.confidence) for size, one in found], doubt
+    surroundings = Surroundings(scan.brain, image.grid)
+    return [Segmented(size, one.confidence, surroundings.surface_of(one.field)) for size, one in found], doubt
 
 
 def inspect_studies(

@@ -8,7 +8,7 @@ from bmcad.response.criteria import CONFIRMATION_DAYS, DIAMETER, VOLUME, Criteri
 from bmcad.response.model import Assessment, Category, Knowledge, Presence, Response, Therapy, Visit, naming
 from bmcad.response.others import NewLesions, NewLesionWatch, progressed_non_targets
 from bmcad.response.overall import Evidence, overall
-from bmcad.response.targets import choose_targets, judge_targets, measurable_limit_mm
+from bmcad.response.targets import choose_targets, is_measurable, judge_targets, measurable_limit_mm
 
 NOTHING_TO_ASSESS = "No lesion was found in this exam or before it, so there is no response to assess."
 
@@ -62,6 +62,9 @@ class _Course:
         else:
             assessment = self._judge(self.visits[self.baseline :], self.targets)
 
+        if self.baseline is not None and (dural := self._passed_over(self.visits[self.baseline])):
+            notes.append(f"Not a target, because it lies on the dura or the falx: {naming(dural)}.")
+
         earlier = {a.response.progression_date for a in self.assessments if a.response and a.response.progression_date}
         self.assessments.append(
             replace(
@@ -72,6 +75,17 @@ class _Course:
                 notes=tuple(notes),
             )
         )
+
+    def _passed_over(self, baseline: Visit) -> list[int]:
+        """The dural lesions that are large enough to be targets."""
+        limit_mm = measurable_limit_mm(baseline, self.criteria)
+        return [
+            lesion
+            for lesion, sighting in baseline.sightings.items()
+            if sighting.dural
+            and lesion not in self.targets
+            and is_measurable(sighting.size, baseline.slice_mm, limit_mm)
+        ]
 
     def _days_since_baseline(self, visit: Visit) -> int:
         return (visit.date - self.visits[self.baseline or 0].date).days

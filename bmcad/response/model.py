@@ -23,6 +23,14 @@ class Presence(StrEnum):
     NOT_IMAGED = "not imaged"
 
 
+class Surface(StrEnum):
+    """What a lesion lies against."""
+
+    DURA = "dura"
+    FALX = "falx"
+    VENTRICLE = "ventricle"
+
+
 class Steroids(StrEnum):
     NONE = "none"
     SAME_OR_LESS = "same-or-less"
@@ -69,6 +77,11 @@ class Sighting:
     """At a first sighting: what a second look found at this place in the previous exam."""
     was_hidden: bool = False
     """At a first sighting: the previous exam's coverage or slices could not have shown it."""
+    surface: Surface | None = None
+
+    @property
+    def dural(self) -> bool:
+        return self.surface in (Surface.DURA, Surface.FALX)
 
     @property
     def shown(self) -> bool:

@@ -37,6 +37,7 @@ def choose_targets(
         lesion
         for lesion in shown
         if lesion not in equivocal
+        and not baseline.of(lesion).dural
         and is_measurable(baseline.of(lesion).size, baseline.slice_mm, limit_mm)
         and _untreated_or_regrown(lesion, visits, knowledge, criteria)
     ]

@@ -11,6 +11,7 @@ from bmcad.config import Config
 from bmcad.dicom.files import Instance, read_instance
 from bmcad.dicom.header import Identity, Study
 from bmcad.errors import CorruptError, UnsuitableError
+from bmcad.pipeline.remeasure import remeasure_priors
 from bmcad.pipeline.reports import issue_reports
 from bmcad.pipeline.road import Outcome, Road
 from bmcad.tracker.store import Store
@@ -40,6 +41,7 @@ class Tasks:
             )
 
     def report(self, patient_id: int) -> None:
+        remeasure_priors(self.store, self.road.model, patient_id)
         for report in issue_reports(self.store, self.config, patient_id):
             log.info("Exam %d: issued report %d", report.exam_id, report.id)
 

@@ -30,6 +30,8 @@ class ExamFacts:
     midline: tuple[Point, Point]
     """The brain's centre, and the direction of the patient's left."""
     head_file: str
+    remeasured_by: tuple[str, ...] = ()
+    """The later models that have outlined its stored head, in order."""
 
     @cached_property
     def grid(self) -> Grid:

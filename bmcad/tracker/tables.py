@@ -104,6 +104,8 @@ class Detection(Table):
     """It counts only while a decision adds it."""
     lesion_number: Mapped[int | None]
     """The number under which it was first reported."""
+    remeasured_by: Mapped[str | None]
+    """The later model that drew it on the stored head. It counts only in that model's comparisons."""
 
 
 class Pair(Table):

@@ -9,7 +9,18 @@ from hypothesis import strategies as st
 
 from bmcad.response.assess import assess
 from bmcad.response.criteria import Criteria
-from bmcad.response.model import ClinicalState, Knowledge, Presence, Sighting, Size, Steroids, Therapy, Treatment, Visit
+from bmcad.response.model import (
+    ClinicalState,
+    Knowledge,
+    Presence,
+    Sighting,
+    Size,
+    Steroids,
+    Surface,
+    Therapy,
+    Treatment,
+    Visit,
+)
 
 UNSEEN = Sighting(Presence.NOT_IMAGED)
 
@@ -199,3 +210,16 @@ def test_a_later_exam_never_changes_an_earlier_assessment_and_cr_means_nothing_i
     assert not any(
         exam for exam, one in zip(exams, whole, strict=True) if one.response and one.response.diameter == "CR"
     )
+
+
+@pytest.mark.parametrize(("surface", "targets"), [("dura", (2,)), ("falx", (2,)), ("ventricle", (1, 2))])
+def test_a_dural_lesion_is_no_target(surface, targets):
+    (baseline,) = course({1: seen(30, surface=Surface(surface)), 2: 20})
+    assert baseline.targets == targets
+    assert ("Not a target, because it lies on the dura or the falx: lesion 1." in baseline.notes) == (1 not in targets)
+
+
+def test_a_dural_lesion_can_progress_and_a_reader_can_make_it_a_target():
+    exams = [{1: seen(size, surface=Surface.DURA)} for size in (30, 12, 40)]
+    assert categories(*exams) == "- SD PD"
+    assert categories(*exams, targets={0: (1,)}) == "- PR PD"

@@ -50,7 +50,7 @@ class KnownPatient:
         self.store, self.config = store, config
         self.header = {"PatientID": "KNOWN-1", "PatientName": "Known^Patient"} | header
 
-    def add(self, day, *balls, weak=(), person=1, top_mm=90, step_mm=1.0, **header):
+    def add(self, day, *balls, weak=(), person=1, top_mm=90, step_mm=1.0, model="given", **header):
         """Each ball is (centre, diameter). Returns the exam's key."""
         date = f"{dt.date(2026, 1, 1) + dt.timedelta(day):%Y%m%d}"
         study = Study.read(dataset_of(**{"StudyInstanceUID": generate_uid(), "StudyDate": date} | self.header | header))
@@ -59,7 +59,7 @@ class KnownPatient:
         source = Source(generate_uid(), "series 5", "GR", generate_uid(), grid.shape, grid.affine.tolist(), slices)
         name = f"head-{uuid.uuid4().hex}.npz"
         facts = ExamFacts(
-            source.series_uid, source.label, "GR", "given", "", "given", False, grid.shape, source.affine, MIDLINE, name
+            source.series_uid, source.label, "GR", "given", "", model, False, grid.shape, source.affine, MIDLINE, name
         )
         head = Head(_head(person).levels.with_voxels(_head(person).levels.voxels.copy()), _head(person).inside)
         spots = []
