@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(file <.python-version)
 INSTALL = .venv/bin/pip install --constraint constraints.txt --editable
 
 .PHONY: demo test lint

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from deepbet.bet import BrainExtraction
+from torch.jit._serialization import load as load_trace
 
 from benchmarks import peers
 from benchmarks.registration import moved, real_head, worst_error_mm
@@ -62,6 +63,7 @@ def follow_up(folder: Path, prior: Volume, current: Volume, device: str = "cpu")
 
 
 def networks(folder: Path, head: Volume, again: Volume) -> None:
+    torch.jit.load = load_trace  # deepbet calls it, and torch has made it private.
     extraction = partial(
         BrainExtraction(no_gpu=True).run, str(folder / "prior.nii"), mask_path=str(folder / "mask.nii")
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from bmcad.response.model import Assessment, Presence, Size, Surface
 
-Point = tuple[float, float, float]
+type Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)

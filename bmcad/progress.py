@@ -1,10 +1,8 @@
 """How long work tells its caller where it has got to."""
 
 from collections.abc import Callable, Collection, Iterator
-from typing import TypeVar
 
-T = TypeVar("T")
-Progress = Callable[[str, int, int], None]
+type Progress = Callable[[str, int, int], None]
 """Called with the stage, the amount done and the total."""
 
 
@@ -12,7 +10,7 @@ def silent(stage: str, done: int, total: int) -> None:
     pass
 
 
-def counted(items: Collection[T], stage: str, progress: Progress) -> Iterator[T]:
+def counted[T](items: Collection[T], stage: str, progress: Progress) -> Iterator[T]:
     for done, item in enumerate(items):
         progress(stage, done, len(items))
         yield item

@@ -1,7 +1,5 @@
 """Options and output that several commands share."""
 
-from __future__ import annotations
-
 import getpass
 import os
 import re

@@ -1,7 +1,5 @@
 """A reader's decisions, as commands."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

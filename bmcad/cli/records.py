@@ -1,7 +1,5 @@
 """Commands on the tracker's patients."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated

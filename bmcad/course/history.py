@@ -30,7 +30,7 @@ class History:
     decisions: list[Decision]
 
     @classmethod
-    def read(cls, session: Session, patient_id: int) -> "History":
+    def read(cls, session: Session, patient_id: int) -> History:
         patient = session.get(Patient, patient_id)
         if patient is None:
             raise BmcadError("there is no such patient")

@@ -22,7 +22,7 @@ class Outlines:
     """Detections that were reported, and that this model does not take for lesions."""
 
     @classmethod
-    def by(cls, model: str, history: History, decided: Decided) -> "Outlines":
+    def by(cls, model: str, history: History, decided: Decided) -> Outlines:
         added = decided.detections(Kind.ADD)
         replaced = {key for details in decided.of(Kind.ADD) for key in details["replaces"]}
         outlines = cls()

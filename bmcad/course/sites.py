@@ -23,10 +23,10 @@ class Site:
     covariance: Array
 
     @classmethod
-    def of(cls, spot: Spot) -> "Site":
+    def of(cls, spot: Spot) -> Site:
         return cls(np.array(spot.centroid_lps_mm), np.array(spot.covariance_mm2))
 
-    def moved(self, matrix: Array) -> "Site":
+    def moved(self, matrix: Array) -> Site:
         turn = matrix[:3, :3]
         return Site(apply(matrix, self.centre), turn @ self.covariance @ turn.T)
 

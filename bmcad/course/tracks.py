@@ -46,7 +46,7 @@ class Trace:
     was_hidden: bool = False
 
 
-Traces = dict[int, Trace]
+type Traces = dict[int, Trace]
 
 
 def _seen(exam: Detected, key: int) -> Trace:

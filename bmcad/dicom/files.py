@@ -48,7 +48,7 @@ class Instance:
                     if b"\xff\xd9" not in frame[-16:]:
                         raise EOFError
             return pixel_array(dataset).reshape(frames, dataset.Rows, dataset.Columns)
-        except (MemoryError, FileNotFoundError, PermissionError):
+        except MemoryError, FileNotFoundError, PermissionError:
             raise
         except Exception as error:  # Each decoder has its own errors, and their text may quote the header.
             image = number(self.header, "InstanceNumber") or 0

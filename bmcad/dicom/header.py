@@ -35,7 +35,7 @@ def text(dataset: Dataset, keyword: str) -> str:
 def numbers(dataset: Dataset, keyword: str) -> list[float]:
     try:
         found = [float(value) for value in values(dataset, keyword)]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return []
     return found if all(map(math.isfinite, found)) else []
 
@@ -70,14 +70,14 @@ class Identity:
     birth_date: dt.date | None
 
     @classmethod
-    def read(cls, dataset: Dataset) -> "Identity":
+    def read(cls, dataset: Dataset) -> Identity:
         return cls(text(dataset, "PatientID"), text(dataset, "IssuerOfPatientID"), date(dataset, "PatientBirthDate"))
 
     @property
     def is_placeholder(self) -> bool:
         return PLACEHOLDER_ID.fullmatch(self.patient_id) is not None
 
-    def agrees_with(self, other: "Identity") -> bool:
+    def agrees_with(self, other: Identity) -> bool:
         """The same ID, and no issuer or birth date that says otherwise."""
         pairs = ((self.issuer, other.issuer), (self.birth_date, other.birth_date))
         return self.patient_id == other.patient_id and all(a == b for a, b in pairs if a and b)
@@ -101,7 +101,7 @@ class Study:
     """The study's date or, failing that, another date of acquisition."""
 
     @classmethod
-    def read(cls, dataset: Dataset) -> "Study":
+    def read(cls, dataset: Dataset) -> Study:
         dates = [date(dataset, key) for key in ("StudyDate", "SeriesDate", "AcquisitionDate", "AcquisitionDateTime")]
         sex = text(dataset, "PatientSex").upper()
         return cls(

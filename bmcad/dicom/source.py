@@ -36,7 +36,7 @@ class Source:
     slices: list[Slice]
 
     @classmethod
-    def of(cls, stack: Stack) -> "Source":
+    def of(cls, stack: Stack) -> Source:
         header = stack.frames[0].instance.header
         slices = []
         for place, frame in enumerate(stack.frames, 1):

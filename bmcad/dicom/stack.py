@@ -86,7 +86,7 @@ class Stack:
         return [place[-1] for place in self.places]
 
     @classmethod
-    def build(cls, instances: Sequence[Instance]) -> "Stack":
+    def build(cls, instances: Sequence[Instance]) -> Stack:
         frames = _main_plane([frame for instance in instances for frame in _frames(instance)])
         plane = np.median([frame.plane for frame in frames], axis=0)
         along_row, along_column = plane[:3], plane[3:6]

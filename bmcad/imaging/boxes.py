@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Box = tuple[slice, ...]
+type Array = NDArray[Any]
+type Box = tuple[slice, ...]
 
 
 def whole(shape: Sequence[int]) -> Box:

@@ -4,8 +4,6 @@ An array is indexed (slice, row, column). Points are DICOM patient coordinates (
 On an upright grid the array's axes run superior, posterior and left.
 """
 
-from __future__ import annotations
-
 import itertools
 from dataclasses import dataclass
 

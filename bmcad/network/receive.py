@@ -41,7 +41,7 @@ SYNTAXES = [
 ]
 """Those that bmcad decodes, the lossless ones first."""
 
-Keep = Callable[[Dataset, bytes], None]
+type Keep = Callable[[Dataset, bytes], None]
 """Puts an MR image or a SEG on disk, given its header and its file, or raises."""
 
 

@@ -21,7 +21,7 @@ class _PromptSocket(AssociationSocket):
             return True
         try:
             select.select([self.socket or -1], [], [], POLL_SECONDS)
-        except (OSError, ValueError):  # It has been closed.
+        except OSError, ValueError:  # It has been closed.
             time.sleep(POLL_SECONDS)
         return False
 

@@ -5,7 +5,7 @@ from importlib.metadata import distribution
 
 from PIL import Image, ImageDraw, ImageFont
 
-Colour = tuple[int, int, int]
+type Colour = tuple[int, int, int]
 BACKGROUND, PANEL, TEXT, MUTED, RULE = (14, 17, 22), (26, 31, 39), (232, 236, 241), (160, 170, 183), (70, 79, 92)
 ROLE_COLOURS = {
     "target": (80, 200, 255),

@@ -27,7 +27,7 @@ HEADERS_KEPT = 5000
 
 
 @contextmanager
-def studies_in(paths: Sequence[Path], progress: Progress) -> Iterator["_Studies"]:
+def studies_in(paths: Sequence[Path], progress: Progress) -> Iterator[_Studies]:
     with tempfile.TemporaryDirectory(prefix="bmcad-") as scratch:
         studies = _Studies()
         files = list(dict.fromkeys(find_files(paths, Path(scratch))))

@@ -56,7 +56,7 @@ class Size:
     volume_mm3: float = 0
     slices: int = 0
 
-    def __add__(self, other: "Size") -> "Size":
+    def __add__(self, other: Size) -> Size:
         return Size(
             round(self.long_axis_mm + other.long_axis_mm, 1),
             max(self.short_axis_mm, other.short_axis_mm),
@@ -159,7 +159,7 @@ class Assessment:
     notes: tuple[str, ...] = ()
 
 
-def naming(lesions: "tuple[int, ...] | list[int]") -> str:
+def naming(lesions: tuple[int, ...] | list[int]) -> str:
     """'lesion 2', or 'lesions 2, 3 and 5'."""
     *first, last = sorted(lesions)
     return f"lesions {', '.join(map(str, first))} and {last}" if first else f"lesion {last}"

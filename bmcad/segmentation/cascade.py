@@ -1,7 +1,6 @@
 """The cascade of Cho 2021: a 3D U-Net finds lesions, and a 2D U-Net outlines each on an enlarged crop."""
 
 from pathlib import Path
-from typing import TypeVar
 
 import cc3d
 import numpy as np
@@ -27,7 +26,6 @@ CUBE_SIDE = 192
 BRAIN_MASK = "brain-mask"
 OUTLINED_FROM = 2.0
 """A spot with a lower peak is not worth the outliner's time, and keeps the finder's outline."""
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def axial_slices(head: Volume) -> Volume:
@@ -75,7 +73,7 @@ class CascadeModel:
         return cube.with_voxels(logits).resample(brain.grid, outside=OUTSIDE).voxels
 
 
-def _read(folder: Path, kind: type[Network]) -> Network:
+def _read[Network: nn.Module](folder: Path, kind: type[Network]) -> Network:
     network = read_network(folder)
     if not isinstance(network, kind):
         raise BmcadError(f"the model in {folder} was made by another recipe than its place calls for")

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from bmcad.segmentation.network import LOGIT_GAIN
 
-Kernel = Sequence[int]
+type Kernel = Sequence[int]
 
 
 def _pair(inputs: int, outputs: int, kernel: Kernel, dropout: float = 0) -> nn.Sequential:

@@ -1,26 +1,17 @@
 """deepbet's networks (Fisch 2024), run from their weights. Its own trace copies each feature map twice a layer."""
 
-import warnings
-from importlib.metadata import distribution
-
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bmcad.segmentation.convolution import convolve
+from bmcad.segmentation.deepbet_weights import weights
 from bmcad.segmentation.device import precision
-
-
-def traced(name: str) -> torch.nn.Module:
-    # Importing deepbet would bring in pandas and nibabel, for nothing but this path.
-    path = distribution("deepbet").locate_file(f"data/models/{name}.pt")
-    with warnings.catch_warnings(action="ignore"):
-        return torch.jit.load(str(path), map_location="cpu").eval()
 
 
 class LinkNet:
     def __init__(self, name: str, device: torch.device) -> None:
-        stored = traced(name).state_dict()
+        stored = weights(name)
         # One channel for the log odds of brain, in place of two and a softmax. A bias before a norm does nothing.
         stored["tp_conv2.weight"] = stored["tp_conv2.weight"].diff(dim=1)
         self.bias = float(stored["tp_conv2.bias"].diff())

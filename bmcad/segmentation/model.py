@@ -28,7 +28,7 @@ class Scan:
     """Given where `head` has been resampled."""
 
     @classmethod
-    def stripped(cls, image: Volume) -> "Scan":
+    def stripped(cls, image: Volume) -> Scan:
         """An image that is zero outside the brain."""
         return cls(image, image.with_voxels(image.voxels > 0))
 

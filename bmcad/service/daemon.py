@@ -29,7 +29,7 @@ from bmcad.tracker.store import LOCK, Store
 
 log = logging.getLogger(__name__)
 
-ConsoleFactory = Callable[[Store, Config], WSGIApplication]
+type ConsoleFactory = Callable[[Store, Config], WSGIApplication]
 
 
 @contextmanager

@@ -47,7 +47,7 @@ def deliver(store: Store, own_title: str, destination: Destination) -> None:
             try:
                 objects.append(pydicom.dcmread(folder / f"{delivery.kind}.dcm"))
                 waiting.append(delivery)
-            except (OSError, InvalidDicomError):
+            except OSError, InvalidDicomError:
                 settle(delivery, "its stored file cannot be read; restore it from a backup")
         try:
             for error in send(own_title, destination, objects) if objects else ():

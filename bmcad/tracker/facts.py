@@ -4,7 +4,7 @@ import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -12,7 +12,6 @@ from pydantic import TypeAdapter
 from bmcad.findings import Point
 from bmcad.imaging.volume import Grid, Volume
 
-T = TypeVar("T")
 LEVELS_PER_MEDIAN = 63
 
 
@@ -51,7 +50,7 @@ def to_json(value: Any) -> dict[str, Any]:
     return _adapter(value.__class__).dump_python(value, mode="json")
 
 
-def from_json(kind: type[T], stored: dict[str, Any] | None) -> T:
+def from_json[T](kind: type[T], stored: dict[str, Any] | None) -> T:
     return _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
 
 
@@ -74,13 +73,13 @@ class Head:
     inside: Volume
 
     @classmethod
-    def of(cls, box: Volume, brain: Volume) -> "Head":
+    def of(cls, box: Volume, brain: Volume) -> Head:
         voxels, inside = box.voxels, brain.voxels > 0
         scale = LEVELS_PER_MEDIAN / np.median(voxels[::2, ::2, ::2][inside[::2, ::2, ::2]])
         return cls(brain.with_voxels(np.clip(voxels * scale + 0.5, 0, 255).astype(np.uint8)), brain.with_voxels(inside))
 
     @classmethod
-    def unpack(cls, content: bytes) -> "Head":
+    def unpack(cls, content: bytes) -> Head:
         levels = unpack_field(content)
         with np.load(io.BytesIO(content)) as arrays:
             inside = np.unpackbits(arrays["inside"], count=levels.voxels.size).reshape(levels.grid.shape)

@@ -77,7 +77,7 @@ class Brain:
         corners = index[::last, ::last, ::last].reshape(-1, 3)
         low = np.clip(corners.min(0).astype(int) - 1, 0, np.array(self.image.shape) - 2)
         high = np.maximum(corners.max(0).astype(int) + 2, low + 2)
-        box = tuple(map(slice, low, high))
+        box = tuple(map(slice, low, high, strict=True))
         image, labels = torch.from_numpy(self.image[box]).float(), torch.from_numpy(self.labels[box])
         # Sampling pads with zeros, which must read as far outside the brain.
         height = torch.from_numpy(self.depth_mm[box]).float() - DEPTHS_MM[0]
@@ -102,7 +102,7 @@ class Brain:
             return None
         counts = np.rint(side_mm / self.spacing_mm).astype(int)
         starts = [(part.start + part.stop - count) // 2 for part, count in zip(tight, counts, strict=True)]
-        box = tuple(map(slice, starts, starts + counts))
+        box = tuple(map(slice, starts, starts + counts, strict=True))
         image = padded_crop(self.image, box)
         pair = np.stack([np.where(image > 0, image, 1), padded_crop(numbers, box) == number]).astype(np.float32)
         return functional.interpolate(torch.from_numpy(pair)[None], CUBE_VOXELS, mode="trilinear")[0].numpy()

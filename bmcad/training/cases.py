@@ -33,7 +33,7 @@ class Case:
         partial.replace(path)
 
     @classmethod
-    def load(cls, path: Path) -> "Case":
+    def load(cls, path: Path) -> Case:
         with np.load(io.BytesIO(lzma.decompress(path.read_bytes()))) as arrays:
             levels = np.cumsum(arrays["steps"], axis=2, dtype=np.uint8)
             return cls((levels / np.float32(BYTES_PER_ROOT)) ** 2, arrays["labels"], arrays["spacing_mm"])

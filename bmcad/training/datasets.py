@@ -55,7 +55,7 @@ def _patients(names: Sequence[str]) -> dict[str, str]:
     return numbered if len(set(numbered.values())) > 1 else named
 
 
-Reader = Callable[[], tuple[Volume, Volume]]
+type Reader = Callable[[], tuple[Volume, Volume]]
 
 
 def _brats(folder: Path) -> Iterator[tuple[str, Reader]]:

@@ -28,7 +28,7 @@ MISTAKES_KEPT = (50, 1500)
 VALIDATIONS = 10
 VALIDATION_BATCHES = 16
 
-Curve = list[dict[str, float]]
+type Curve = list[dict[str, float]]
 """The step, and the loss and Dice on the validation patients there."""
 
 

@@ -25,7 +25,7 @@ class Voxels:
     labelled: float = 0
     outlined: float = 0
 
-    def __add__(self, other: "Voxels") -> "Voxels":
+    def __add__(self, other: Voxels) -> Voxels:
         return Voxels(self.shared + other.shared, self.labelled + other.labelled, self.outlined + other.outlined)
 
     @property

@@ -23,7 +23,7 @@ CONFIDENCE_EDGES = (0, 0.2, 0.5, 0.8, 0.95, np.inf)
 FROC_SCORES = np.arange(0, 16.1, 0.5)
 RESAMPLES = 1000
 
-Scores = Sequence[ScanScore]
+type Scores = Sequence[ScanScore]
 
 
 def _ratio(part: float, whole: float) -> float | None:

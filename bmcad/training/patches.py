@@ -28,7 +28,7 @@ EXTENT_JITTER_MM = 3
 NEAR_A_LESION = 0.004
 """Of a lesion's share, blurred by 3 mm: the reach in which nothing else is painted."""
 
-Site = tuple[int, list[float]]
+type Site = tuple[int, list[float]]
 """A brain's number, and a place in it."""
 
 

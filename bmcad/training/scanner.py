@@ -30,7 +30,7 @@ class Acquisition:
     thick: bool
 
     @classmethod
-    def draw(cls, rng: Generator, shape: tuple[int, ...], thick: bool) -> "Acquisition":
+    def draw(cls, rng: Generator, shape: tuple[int, ...], thick: bool) -> Acquisition:
         sigma = rng.uniform(0.3, 0.8) if rng.random() < 0.35 else 0
         matrices = [blur_matrix(n, sigma) for n in shape]
         if thick:
@@ -39,7 +39,7 @@ class Acquisition:
         return cls(matrices, thick)
 
     @classmethod
-    def of(cls, rng: Generator, shape: tuple[int, ...], spacing_mm: Array) -> "Acquisition":
+    def of(cls, rng: Generator, shape: tuple[int, ...], spacing_mm: Array) -> Acquisition:
         """What a scan's own coarse voxels have already done to its anatomy."""
         matrices = [
             slice_matrix(n, step, step * rng.uniform(0.5, 1), rng.random()) if step > 1.1 else blur_matrix(n, 0)

@@ -17,7 +17,7 @@ from bmcad.training.loss import soft_dice
 from bmcad.training.objectives import Outcome, overlap
 from bmcad.training.patches import Patch, Site
 
-Slices = Callable[[Generator], Iterator[Array]]
+type Slices = Callable[[Generator], Iterator[Array]]
 """Endless slices, each an image stacked on its mask."""
 
 

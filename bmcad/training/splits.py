@@ -13,7 +13,7 @@ VALIDATION_SHARE = 0.15
 SCANS_POWER = 0.3
 """A patient with ten scans counts as two with one."""
 
-DataSet = Sequence[LabelledScan]
+type DataSet = Sequence[LabelledScan]
 
 
 @dataclass(frozen=True)

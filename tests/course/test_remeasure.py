@@ -125,7 +125,7 @@ def holds(ours, theirs):
     if isinstance(theirs, dict):
         return all(key == "caveats" or holds(ours[key], value) for key, value in theirs.items())
     if isinstance(theirs, list):
-        return len(ours) == len(theirs) and all(map(holds, ours, theirs))
+        return len(ours) == len(theirs) and all(map(holds, ours, theirs, strict=True))
     return ours == theirs
 
 

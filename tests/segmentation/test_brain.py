@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from torch.jit._serialization import load as load_trace
 
 from bmcad.imaging.volume import Grid
 from bmcad.segmentation.brain import BrainMasker
+from bmcad.segmentation.deepbet_weights import archive
 from bmcad.segmentation.device import pick_device
-from bmcad.segmentation.linknet import LinkNet, traced
+from bmcad.segmentation.linknet import LinkNet
 from bmcad.simulation.head import generate_head
 from tests.support.scans import head
 
@@ -16,8 +18,9 @@ def test_each_network_gives_what_deepbets_own_trace_gives(name, monkeypatch):
     grid = head(1).grid
     cube = head(1).resample(Grid.build([96] * 3, grid.affine[:3, :3] * grid.shape / 96, grid.affine[:3, 3]))
     image = torch.from_numpy(0.449 + 0.226 * (cube.voxels - cube.voxels.mean()) / cube.voxels.std())
+    trace = load_trace(archive(name), map_location="cpu").eval()
     with torch.inference_mode():
-        theirs = traced(name)(image.permute(2, 1, 0).flip(0, 1)[None, None])[0, 1].flip(0, 1).permute(2, 1, 0)
+        theirs = trace(image.permute(2, 1, 0).flip(0, 1)[None, None])[0, 1].flip(0, 1).permute(2, 1, 0)
     assert 0.1 < theirs.mean() < 0.6
     assert (LinkNet(name, pick_device())(image).cpu() - theirs).abs().mean() < 1e-3
 
