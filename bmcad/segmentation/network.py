@@ -40,7 +40,7 @@ class _Residual(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.first, self.second = _conv(width, width), _conv(width, width)[:-1]
-        nn.init.constant_(self.second[1].weight, RESIDUAL_START)  # type: ignore[index]
+        nn.init.constant_(self.second.get_parameter("1.weight"), RESIDUAL_START)
 
     def forward(self, features: Tensor) -> Tensor:
         return torch.relu_(self.second(self.first(features)) + features)

@@ -89,7 +89,8 @@ class NnUNetModel:
         head, axes = scan.original or scan.head, scan.brain.grid.axes
         inside = scan.mask.resample(head.grid).voxels > 0.5 if self.skull_stripped else np.ones(head.grid.shape, bool)
         values = head.voxels[inside].astype(np.float32)
-        scores = head.with_voxels((head.voxels.astype(np.float32) - values.mean()) / max(values.std(), 1e-8) * inside)
+        spread = max(float(values.std()), 1e-8)
+        scores = head.with_voxels((head.voxels.astype(np.float32) - values.mean()) / spread * inside)
         grid = Grid.around(scan.brain.grid.corners_lps_mm, self.spacing_mm, axes)
         image = torch.from_numpy(scores.resample(grid).voxels).permute(*self.order)
         outputs = in_windows(self._mean_of_folds, image, self.window, self.device)

@@ -33,7 +33,7 @@ def generate_head(seed: int, contrast: bool = True, skull: bool = True) -> Volum
 
     def depth(centre: Sequence[float], radii: Sequence[float], across: Array = side) -> Array:
         terms = (((axis - c) / r) ** 2 for axis, c, r in zip((across, y, z), centre, radii, strict=True))
-        return (1 - np.sqrt(sum(terms))) * min(radii)
+        return np.asarray((1 - np.sqrt(sum(terms))) * min(radii))
 
     def step(values: Array, width: float = 1.2) -> Array:
         return np.clip(0.5 + values / width, 0, 1)

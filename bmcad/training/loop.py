@@ -121,7 +121,7 @@ def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: S
         rng = np.random.default_rng([schedule.seed, steps.start])
         for step in steps:
             count = schedule.batch if len(mistakes) >= MISTAKES_KEPT[0] else 0
-            yield step, [mistakes[rng.integers(len(mistakes))] for _ in range(count)]
+            yield step, [mistakes[int(rng.integers(len(mistakes)))] for _ in range(count)]
 
     return DataLoader(
         _Batches(objective, schedule),

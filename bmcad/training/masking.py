@@ -36,7 +36,7 @@ def train_brain_mask(
     for scan in counted(joined(split.test), "Scoring", progress):
         image, labels = scan.read()
         found, true = brain_mask(network, image).resample(image.grid).voxels > 0.5, labels.voxels > 0
-        dices[scan.name] = float(2 * (found & true).sum() / max(found.sum() + true.sum(), 1))
+        dices[scan.name] = float(2 * (found & true).sum() / max(int(found.sum() + true.sum()), 1))
     return {"brain_dice": dices} if dices else None
 
 
