@@ -17,8 +17,8 @@ from bmcad.pipeline.batch import analyze
 from bmcad.pipeline.reports import issue_reports
 from bmcad.progress import silent
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.candidates import detect
 from bmcad.segmentation.catalogue import load_model
+from bmcad.segmentation.detection import detect
 from bmcad.simulation.head import scan
 from bmcad.simulation.series import mr_series
 from bmcad.tracker.store import Store
