@@ -14,7 +14,7 @@ from bmcad.imaging.nifti import write_nifti
 from bmcad.simulation.head import scan
 from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
-from bmcad.tracker.store import Store
+from bmcad.storage.store import Store
 from tests.support.known import A, B, KnownPatient
 from tests.support.needs import run
 from tests.support.node import BMCAD, NodeProcess

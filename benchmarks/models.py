@@ -17,10 +17,10 @@ from safetensors.torch import load_file
 
 from bmcad.memory import reuse_freed_memory
 from bmcad.progress import silent
-from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.device import pick_device
+from bmcad.segmentation.networks.architectures import build_network
 from bmcad.segmentation.stored import Card
 from bmcad.training.datasets import find_scans
 from bmcad.training.evaluate import evaluate

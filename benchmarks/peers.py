@@ -12,7 +12,7 @@ import torch
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
 from bmcad.imaging.volume import Array, Volume
-from bmcad.segmentation.nnunet import build_network
+from bmcad.segmentation.backends.nnunet import build_network
 from bmcad.simulation.pacs import LOOPBACK
 from tests.support.needs import until
 

@@ -20,9 +20,9 @@ import numpy as np
 from bmcad.imaging.measure import measure
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Volume
-from bmcad.response.assess import assess
-from bmcad.response.criteria import Criteria
-from bmcad.response.model import Knowledge, Presence, Response, Sighting, Size, Visit
+from bmcad.rano.assess import assess
+from bmcad.rano.criteria import Criteria
+from bmcad.rano.model import Knowledge, Presence, Response, Sighting, Size, Visit
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places

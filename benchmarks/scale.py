@@ -8,12 +8,12 @@ from pathlib import Path
 from sqlalchemy import insert, select
 
 from benchmarks.tools import median_seconds
+from bmcad.admin import users
 from bmcad.config import Console
 from bmcad.console.app import create_app
-from bmcad.operations import users
-from bmcad.pipeline.reports import issue_reports
-from bmcad.tracker.store import Store
-from bmcad.tracker.tables import Delivery, Detection, Exam, Job, Patient, Report
+from bmcad.pipeline.report import issue_reports
+from bmcad.storage.store import Store
+from bmcad.storage.tables import Delivery, Detection, Exam, Job, Patient, Report
 from tests.support.known import CONFIG, A, B, KnownPatient
 from tests.support.node import NodeProcess, destination
 

@@ -20,12 +20,12 @@ from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.memory import reuse_freed_memory
-from bmcad.segmentation import aurora
+from bmcad.segmentation.backends import aurora
+from bmcad.segmentation.backends.checkpoints import in_windows
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import precision, uses_bf16
-from bmcad.segmentation.foreign import in_windows
 from bmcad.simulation.pacs import Pacs, free_port
 from bmcad.simulation.series import mr_series
 from tests.peers.conftest import Orthanc

@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from bmcad.errors import BmcadError
-from bmcad.response.criteria import Criteria
+from bmcad.rano.criteria import Criteria
 
 Kind = Literal["seg", "sr", "picture", "rtstruct"]
 

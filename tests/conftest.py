@@ -10,7 +10,7 @@ from hypothesis import settings
 from bmcad.config import Config
 from bmcad.memory import reuse_freed_memory
 from bmcad.simulation.pacs import Pacs
-from bmcad.tracker.store import Store
+from bmcad.storage.store import Store
 from tests.support.needs import missing, program
 from tests.support.node import NodeProcess
 
@@ -50,7 +50,7 @@ def store(tmp_path):
 
 @pytest.fixture(scope="session")
 def road(tmp_path_factory):
-    from bmcad.pipeline.road import Road
+    from bmcad.pipeline.examine import Road
 
     return Road(Store(tmp_path_factory.mktemp("road"), create=True), Config())
 

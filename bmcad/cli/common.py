@@ -17,7 +17,7 @@ from bmcad.progress import Progress
 
 if TYPE_CHECKING:
     from bmcad.config import Config
-    from bmcad.tracker.store import Store
+    from bmcad.storage.store import Store
 
 ConfigFile = Annotated[Path, typer.Option("--config", help="The node's TOML file.")]
 OptionalConfig = Annotated[
@@ -41,7 +41,7 @@ def settings(path: Path | None, model: str | None = None) -> Config:
 
 @contextmanager
 def opened(path: Path) -> Iterator[tuple[Store, Config]]:
-    from bmcad.tracker.store import Store
+    from bmcad.storage.store import Store
 
     config = settings(path)
     with closing(Store(config.node.data_dir)) as store:
@@ -50,7 +50,7 @@ def opened(path: Path) -> Iterator[tuple[Store, Config]]:
 
 @contextmanager
 def opened_patient(path: Path, name: str) -> Iterator[tuple[Store, Config, int]]:
-    from bmcad.operations.patients import find_patient
+    from bmcad.review.patients import find_patient
 
     with opened(path) as (store, config):
         with store.read() as session:

@@ -8,11 +8,11 @@ import typer
 
 from bmcad.cli.common import ConfigFile, PatientName, opened_patient, operator
 from bmcad.cli.records import show_course
-from bmcad.response.model import ClinicalState, Steroids, Therapy
-from bmcad.words import number_of
+from bmcad.rano.model import ClinicalState, Steroids, Therapy
+from bmcad.reporting.words import number_of
 
 if TYPE_CHECKING:
-    from bmcad.operations.decide import Proposal, Reader
+    from bmcad.review.decide import Proposal, Reader
 
 app = typer.Typer(help="Correct a patient's course. Decisions gather in a draft until `send`.", no_args_is_help=True)
 ExamName = Annotated[
@@ -21,8 +21,8 @@ ExamName = Annotated[
 
 
 def _draft(config: Path, patient: str, propose: Callable[[Reader, int], Proposal], exam: str | None = None) -> None:
-    from bmcad.operations.decide import decide
-    from bmcad.operations.patients import find_exam, read_course
+    from bmcad.review.decide import decide
+    from bmcad.review.patients import find_exam, read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
         decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, find_exam(reader.course, exam)))
@@ -82,7 +82,7 @@ def treatment(
     until: Annotated[str | None, typer.Option(help="The last day of a course of treatment.")] = None,
 ) -> None:
     """Enter a treatment and its date."""
-    from bmcad.operations.patients import parse_date
+    from bmcad.review.patients import parse_date
 
     _draft(
         config,
@@ -120,7 +120,7 @@ def undo(patient: PatientName, decision: int, config: ConfigFile) -> None:
 @app.command()
 def discard(patient: PatientName, config: ConfigFile) -> None:
     """Throw the draft away."""
-    from bmcad.operations.decide import discard_draft
+    from bmcad.review.decide import discard_draft
 
     with opened_patient(config, patient) as (store, _, patient_id):
         discard_draft(store, patient_id)
@@ -130,7 +130,7 @@ def discard(patient: PatientName, config: ConfigFile) -> None:
 @app.command()
 def send(patient: PatientName, config: ConfigFile) -> None:
     """Make the draft count. The node amends each report that it changes."""
-    from bmcad.operations.decide import send_draft
+    from bmcad.review.decide import send_draft
 
     with opened_patient(config, patient) as (store, _, patient_id):
         count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"

@@ -11,14 +11,14 @@ from pathlib import Path
 from PIL import Image
 from pydicom import Dataset
 
+from bmcad.admin.users import ADMIN, set_user
 from bmcad.config import Config, Console, Destination, Node, Peer
 from bmcad.console.app import create_app
-from bmcad.operations.users import ADMIN, set_user
 from bmcad.service.daemon import running_node
 from bmcad.service.logs import start_logging
 from bmcad.simulation.pacs import LOOPBACK, Pacs, free_port
 from bmcad.simulation.patients import FIRST, OTHERS
-from bmcad.tracker.store import Store
+from bmcad.storage.store import Store
 
 FILE_NAMES = {"SEG": "seg", "SR": "sr", "OT": "picture"}
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from bmcad.cli.common import Device, Model, OptionalConfig, plain, settings, showing_progress, table
-from bmcad.words import number_of
+from bmcad.reporting.words import number_of
 
 app = typer.Typer()
 Paths = Annotated[list[Path], typer.Argument(help="Folders or zip files of DICOM.")]
@@ -48,7 +48,7 @@ def segment(
     device: Device = "auto",
 ) -> None:
     """Segment one NIfTI image."""
-    from bmcad.pipeline.single import segment_file
+    from bmcad.pipeline.inspection import segment_file
 
     with showing_progress() as progress:
         lesions, warning = segment_file(image, out, model or "default", device, progress)
@@ -67,7 +67,7 @@ def segment(
 def inspect(paths: Paths, config: OptionalConfig = None) -> None:
     """List each series with the verdict on it, and the reason."""
     loaded = settings(config)
-    from bmcad.pipeline.single import inspect_studies
+    from bmcad.pipeline.inspection import inspect_studies
 
     with showing_progress() as progress:
         studies = list(inspect_studies(paths, loaded, progress))

@@ -10,7 +10,7 @@ import typer
 
 from bmcad.cli.common import AsJson, Device, Model, showing_progress, table
 from bmcad.errors import BmcadError
-from bmcad.words import number_of
+from bmcad.reporting.words import number_of
 
 app = typer.Typer()
 Data = Annotated[

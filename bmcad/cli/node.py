@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from bmcad.cli.common import AsJson, ConfigFile, opened, settings, table, when
-from bmcad.words import number_of
+from bmcad.reporting.words import number_of
 
 app = typer.Typer()
 
@@ -39,7 +39,7 @@ def serve(config: ConfigFile) -> None:
 @app.command()
 def status(config: ConfigFile, as_json: AsJson = False) -> None:
     """Show the queue, the failures and each destination."""
-    from bmcad.operations.status import node_status
+    from bmcad.admin.status import node_status
 
     with opened(config) as (store, loaded):
         found = node_status(store, loaded)
@@ -88,7 +88,7 @@ def retry(
     again: Annotated[bool, typer.Option("--again", help="Analyse it afresh, though it has a result.")] = False,
 ) -> None:
     """Put a study back in the queue, or retry sending."""
-    from bmcad.operations.queue import retry_sending, retry_study
+    from bmcad.admin.queue import retry_sending, retry_study
 
     with opened(config) as (store, _):
         if study:
@@ -101,7 +101,7 @@ def retry(
 @app.command()
 def backup(folder: Path, config: ConfigFile) -> None:
     """Copy the data folder into an empty FOLDER, while the node runs."""
-    from bmcad.operations import data
+    from bmcad.admin import data
 
     with opened(config) as (store, _):
         data.backup(store, folder)
@@ -111,7 +111,7 @@ def backup(folder: Path, config: ConfigFile) -> None:
 @app.command()
 def restore(folder: Path, config: ConfigFile) -> None:
     """Fill an empty data folder from the backup in FOLDER."""
-    from bmcad.operations import data
+    from bmcad.admin import data
 
     data_dir = settings(config).node.data_dir
     data.restore(folder, data_dir)

@@ -18,16 +18,16 @@ from bmcad.cli.common import (
     when,
 )
 from bmcad.errors import BmcadError
-from bmcad.words import number_of
+from bmcad.reporting.words import number_of
 
 if TYPE_CHECKING:
-    from bmcad.course.derive import Course
+    from bmcad.tracking.course import Course
 
 app = typer.Typer()
 
 
 def show_course(course: Course) -> None:
-    from bmcad import narrative
+    from bmcad.reporting import narrative
 
     findings = list(course.findings.values())
     numbers = sorted({lesion.number for one in findings for lesion in one.lesions})
@@ -61,8 +61,8 @@ def show(
     draft: Annotated[bool, typer.Option("--draft", help="As it would be once the draft is sent.")] = False,
 ) -> None:
     """Show a patient's course as a table and a plot."""
-    from bmcad.operations.patients import find_exam, read_course
-    from bmcad.pictures.curve import draw_curve
+    from bmcad.reporting.pictures.curve import draw_curve
+    from bmcad.review.patients import find_exam, read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
         course = read_course(store, loaded, patient_id, draft)
@@ -78,9 +78,9 @@ def export(
     patients: Annotated[list[str] | None, typer.Argument(help="Patient IDs; without any, every patient.")] = None,
 ) -> None:
     """Export a patient or a cohort."""
-    from bmcad.operations.export import write_csv, write_json
-    from bmcad.operations.patients import all_patients, find_patient, read_course
+    from bmcad.cohort.export import write_csv, write_json
     from bmcad.progress import counted
+    from bmcad.review.patients import all_patients, find_patient, read_course
 
     write = {".csv": write_csv, ".json": write_json}.get(out.suffix.lower())
     if write is None:
@@ -97,7 +97,7 @@ def export(
 @app.command()
 def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="An empty folder.")]) -> None:
     """Export the exams that readers have corrected, as data for `bmcad train`."""
-    from bmcad.operations import dataset
+    from bmcad.cohort import dataset
 
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
@@ -110,7 +110,7 @@ def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="A
 @app.command()
 def release(patient: PatientName, config: ConfigFile) -> None:
     """Send a patient's held results."""
-    from bmcad.operations import queue
+    from bmcad.admin import queue
 
     with opened_patient(config, patient) as (store, _, patient_id):
         print(f"Released {number_of(queue.release(store, patient_id, operator()), 'report')}.")
@@ -121,7 +121,7 @@ def erase(
     patient: PatientName, config: ConfigFile, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
     """Remove everything about a patient from the data folder, for good."""
-    from bmcad.operations import data
+    from bmcad.admin import data
 
     with opened(config) as (store, _):
         if not yes:

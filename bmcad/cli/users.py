@@ -19,7 +19,7 @@ class Role(StrEnum):
 @app.command()
 def add(name: str, config: ConfigFile, role: Annotated[Role, typer.Option()] = Role.READER) -> None:
     """Make an account, or set its role and password. The password is asked for, or read from standard input."""
-    from bmcad.operations.users import set_user
+    from bmcad.admin.users import set_user
 
     with opened(config) as (store, _):
         asked = sys.stdin.isatty()
@@ -33,7 +33,7 @@ def add(name: str, config: ConfigFile, role: Annotated[Role, typer.Option()] = R
 @app.command()
 def remove(name: str, config: ConfigFile) -> None:
     """Remove an account, and end its sessions."""
-    from bmcad.operations.users import remove_user
+    from bmcad.admin.users import remove_user
 
     with opened(config) as (store, _):
         remove_user(store, name)
@@ -43,7 +43,7 @@ def remove(name: str, config: ConfigFile) -> None:
 @app.command("list")
 def show(config: ConfigFile) -> None:
     """List the accounts."""
-    from bmcad.operations.users import list_users
+    from bmcad.admin.users import list_users
 
     with opened(config) as (store, _):
         table(["Name", "Role"], ((user.name, user.role) for user in list_users(store)))

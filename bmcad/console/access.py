@@ -10,7 +10,7 @@ from collections import deque
 from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from bmcad.operations import users
+from bmcad.admin import users
 
 log = logging.getLogger(__name__)
 pages = Blueprint("access", __name__)

@@ -3,10 +3,10 @@
 from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from bmcad.admin import queue
+from bmcad.admin.status import node_status
 from bmcad.errors import BmcadError
 from bmcad.network.send import ping
-from bmcad.operations import queue
-from bmcad.operations.status import node_status
 
 pages = Blueprint("admin", __name__, url_prefix="/admin")
 

@@ -8,11 +8,11 @@ from flask import Flask, Response, g, render_template
 from werkzeug.exceptions import HTTPException
 from werkzeug.middleware.proxy_fix import ProxyFix
 
-from bmcad import narrative
 from bmcad.config import Config
 from bmcad.console import access, admin, images, patients
 from bmcad.errors import BmcadError
-from bmcad.tracker.store import Store
+from bmcad.reporting import narrative
+from bmcad.storage.store import Store
 
 log = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from flask import abort, request
 from werkzeug.exceptions import BadRequest
 
-from bmcad.operations.decide import Proposal, Reader
-from bmcad.operations.patients import parse_date
-from bmcad.response.model import ClinicalState, Steroids, Therapy
+from bmcad.rano.model import ClinicalState, Steroids, Therapy
+from bmcad.review.decide import Proposal, Reader
+from bmcad.review.patients import parse_date
 
 
 def proposal_from_form(reader: Reader) -> Proposal:

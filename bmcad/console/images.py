@@ -7,15 +7,15 @@ import numpy as np
 from flask import Blueprint, Response, abort, g, request, url_for
 from PIL import Image
 
-from bmcad.course.images import load_fields, load_head
-from bmcad.findings import Findings
 from bmcad.imaging.volume import Array, Grid
-from bmcad.operations.corrections import read_correction
-from bmcad.operations.patients import find_exam, read_course
-from bmcad.pictures.canvas import ROLE_COLOURS
-from bmcad.pictures.curve import draw_curve
-from bmcad.pictures.tiles import tile
-from bmcad.tracker.tables import Exam
+from bmcad.reporting.pictures.canvas import ROLE_COLOURS
+from bmcad.reporting.pictures.curve import draw_curve
+from bmcad.reporting.pictures.tiles import tile
+from bmcad.review.corrections import read_correction
+from bmcad.review.patients import find_exam, read_course
+from bmcad.storage.images import load_fields, load_head
+from bmcad.storage.tables import Exam
+from bmcad.tracking.findings import Findings
 
 pages = Blueprint("images", __name__)
 MAX_PIXELS = 800

@@ -7,21 +7,22 @@ from flask import Blueprint, abort, flash, g, redirect, render_template, request
 from flask.typing import ResponseReturnValue
 from sqlalchemy import select
 
+from bmcad.admin import queue
 from bmcad.console.forms import proposal_from_form
 from bmcad.console.images import analysed_exam, outlines_of, requested_view, slice_url
 from bmcad.console.views import Views
-from bmcad.course.derive import Course
-from bmcad.course.history import History
-from bmcad.course.spots import point
 from bmcad.errors import BmcadError
-from bmcad.operations import corrections, queue
-from bmcad.operations.decide import decide, discard_draft, send_draft
-from bmcad.operations.patients import read_course
-from bmcad.operations.worklist import worklist
-from bmcad.pictures.tiles import plane
-from bmcad.response.model import ClinicalState, Steroids, Therapy
-from bmcad.tracker.tables import Correction, Delivery, DeliveryState, Exam, Report
-from bmcad.words import number_of
+from bmcad.pipeline.measure import point
+from bmcad.rano.model import ClinicalState, Steroids, Therapy
+from bmcad.reporting.pictures.tiles import plane
+from bmcad.reporting.words import number_of
+from bmcad.review import corrections
+from bmcad.review.decide import decide, discard_draft, send_draft
+from bmcad.review.patients import read_course
+from bmcad.review.worklist import worklist
+from bmcad.storage.tables import Correction, Delivery, DeliveryState, Exam, Report
+from bmcad.tracking.course import Course
+from bmcad.tracking.history import History
 
 pages = Blueprint("patients", __name__)
 PATIENT, EXAM, CORRECTION = (f"/{name}s/<int(max=9999999999):{name}_id>" for name in ("patient", "exam", "correction"))

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bmcad.console.images import outlines_of, slice_url
-from bmcad.course.derive import Course
-from bmcad.findings import LesionFinding
 from bmcad.imaging.volume import Array, Grid, apply
-from bmcad.pictures.tiles import close_up_mm, plane
+from bmcad.reporting.pictures.tiles import close_up_mm, plane
+from bmcad.tracking.course import Course
+from bmcad.tracking.findings import LesionFinding
 
 CELL_PIXELS, VIEWER_PIXELS, WHOLE_MM = 112, 560, 210
 

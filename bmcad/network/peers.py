@@ -12,7 +12,7 @@ from pynetdicom.presentation import PresentationContext
 
 from bmcad.config import Peer, Tls
 from bmcad.errors import BmcadError
-from bmcad.network.sockets import make_prompt
+from bmcad.network.patches import make_prompt
 
 VERIFICATION = "1.2.840.10008.1.1"
 PDU_BYTES = 1 << 20

@@ -16,8 +16,8 @@ from bmcad.config import Node
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import number, text
 from bmcad.errors import BmcadError
+from bmcad.network.patches import make_prompt
 from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
-from bmcad.network.sockets import make_prompt
 
 log = logging.getLogger(__name__)
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from bmcad import limits
-from bmcad.course.spots import describe, point
-from bmcad.course.surfaces import Surroundings
 from bmcad.dicom.source import Source
 from bmcad.errors import IncompleteError, UnsuitableError
-from bmcad.findings import Point, Spot
+from bmcad.imaging.surfaces import Surroundings
 from bmcad.imaging.volume import Volume
-from bmcad.pipeline.choice import Choice
+from bmcad.pipeline.measure import describe, point
+from bmcad.pipeline.select_series import Choice
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.model import Scan, Segmenter
-from bmcad.tracker.facts import ExamFacts, Head
+from bmcad.storage.encoding import ExamFacts, Head
+from bmcad.tracking.findings import Point, Spot
 
 MAX_WEAK_SPOTS = 80
 

@@ -12,15 +12,15 @@ from typing import Any
 from sqlalchemy import select
 
 from bmcad.config import Config
-from bmcad.course.result import result_json
 from bmcad.dicom.files import Instance, find_files, read_instance
 from bmcad.dicom.header import Study, text
 from bmcad.errors import BmcadError
-from bmcad.pipeline.reports import issue_reports
-from bmcad.pipeline.road import Road
+from bmcad.pipeline.examine import Road
+from bmcad.pipeline.report import issue_reports
 from bmcad.progress import Progress, counted
-from bmcad.tracker.store import Store, opaque
-from bmcad.tracker.tables import Exam, Patient
+from bmcad.reporting.result import result_json
+from bmcad.storage.store import Store, opaque
+from bmcad.storage.tables import Exam, Patient
 
 RESULT_FILES = ("seg.dcm", "sr.dcm", "picture.dcm", "rtstruct.dcm", "summary.png")
 HEADERS_KEPT = 5000

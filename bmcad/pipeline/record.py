@@ -5,13 +5,13 @@ import time
 from sqlalchemy import delete, or_, select, update
 from sqlalchemy.orm import Session
 
-from bmcad.course.sites import Site, match
 from bmcad.dicom.header import Identity, Study
-from bmcad.findings import Spot
 from bmcad.pipeline.analysis import Analysis
-from bmcad.tracker import outbox
-from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
-from bmcad.tracker.tables import Detection, Exam, ExamStatus, Pair, Patient
+from bmcad.storage import outbox
+from bmcad.storage.encoding import ExamFacts, from_json, pack_field, to_json
+from bmcad.storage.tables import Detection, Exam, ExamStatus, Pair, Patient
+from bmcad.tracking.findings import Spot
+from bmcad.tracking.matching import Site, match
 
 
 def _identity(patient: Patient) -> Identity:

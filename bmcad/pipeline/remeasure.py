@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 from sqlalchemy import select
 
-from bmcad.course.images import load_head
 from bmcad.dicom.source import Source
 from bmcad.errors import UnsuitableError
 from bmcad.imaging.second_look import share_in_prior
 from bmcad.pipeline.analysis import outline
 from bmcad.segmentation.model import Scan, Segmenter
-from bmcad.tracker.facts import ExamFacts, from_json, pack_field, to_json
-from bmcad.tracker.store import Store
-from bmcad.tracker.tables import Detection, Exam, ExamStatus, Pair
+from bmcad.storage.encoding import ExamFacts, from_json, pack_field, to_json
+from bmcad.storage.images import load_head
+from bmcad.storage.store import Store
+from bmcad.storage.tables import Detection, Exam, ExamStatus, Pair
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import torch
 from bmcad.errors import NotBrainError
 from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.volume import Array, Grid, Volume
-from bmcad.segmentation.linknet import LinkNet
 from bmcad.segmentation.model import Scan
+from bmcad.segmentation.networks.linknet import LinkNet
 from bmcad.segmentation.preprocess import SPACING_MM
 
 FINDING_SIDE = 128

@@ -5,11 +5,11 @@ from pathlib import Path
 import torch
 
 from bmcad.errors import BmcadError
-from bmcad.segmentation.aurora import AuroraModel
-from bmcad.segmentation.cascade import BRAIN_MASK, CascadeModel
+from bmcad.segmentation.backends.aurora import AuroraModel
+from bmcad.segmentation.backends.cascade import BRAIN_MASK, CascadeModel
+from bmcad.segmentation.backends.native import NativeModel
+from bmcad.segmentation.backends.nnunet import PLANS, NnUNetModel
 from bmcad.segmentation.model import Segmenter
-from bmcad.segmentation.native import NativeModel
-from bmcad.segmentation.nnunet import PLANS, NnUNetModel
 from bmcad.segmentation.stored import CARD, read_card
 
 SHIPPED = Path(__file__).parent / "weights"

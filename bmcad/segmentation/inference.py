@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from bmcad.imaging.boxes import Array, Box, bounding_box, padded_crop, sides, whole
-from bmcad.segmentation.convolution import Convolution
 from bmcad.segmentation.device import precision
-from bmcad.segmentation.network import POSITION_STEP, SIDE_STEP, position_channels
+from bmcad.segmentation.networks.convolution import Convolution
+from bmcad.segmentation.networks.detector import POSITION_STEP, SIDE_STEP, position_channels
 
 
 @dataclass(frozen=True, eq=False)

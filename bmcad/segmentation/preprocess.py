@@ -5,7 +5,7 @@ import numpy as np
 from bmcad.errors import UnsuitableError
 from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.segmentation.network import CEILING
+from bmcad.segmentation.networks.detector import CEILING
 
 SPACING_MM = 1.0
 FLOOR = 1e-3

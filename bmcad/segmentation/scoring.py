@@ -7,7 +7,7 @@ import numpy as np
 
 from bmcad.imaging.boxes import Array, Box, bounding_box, grown, sides, whole, within
 from bmcad.segmentation.inference import BrainImage, Runner
-from bmcad.segmentation.network import OUTSIDE, SIDE_STEP
+from bmcad.segmentation.networks.detector import OUTSIDE, SIDE_STEP
 
 PROPOSED_FROM = -1.5
 """The logit at which the quick pass proposes a spot."""

@@ -10,8 +10,8 @@ from safetensors.torch import load, save
 from torch import nn
 
 from bmcad.errors import BmcadError
-from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.model import OperatingPoint
+from bmcad.segmentation.networks.architectures import build_network
 
 CARD, WEIGHTS = "model.json", "weights.safetensors"
 

@@ -11,7 +11,7 @@ from bmcad.config import Config, Listener, Node
 from bmcad.errors import BmcadError
 from bmcad.network.peers import echo, tls_context
 from bmcad.network.send import ping
-from bmcad.tracker.store import DATABASE, Store
+from bmcad.storage.store import DATABASE, Store
 
 
 def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:

@@ -16,16 +16,17 @@ import filelock
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from bmcad import __version__, durable
+from bmcad import __version__
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.network.receive import listen
+from bmcad.service.deliveries import deliver, fetch_priors
 from bmcad.service.dispatch import Dispatcher
-from bmcad.service.errands import deliver, fetch_priors
 from bmcad.service.intake import Intake
 from bmcad.service.web import metrics_app, serve_http
 from bmcad.service.worker import Worker
-from bmcad.tracker.store import LOCK, Store
+from bmcad.storage import durable
+from bmcad.storage.store import LOCK, Store
 
 log = logging.getLogger(__name__)
 

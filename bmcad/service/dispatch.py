@@ -8,9 +8,9 @@ from collections.abc import Callable
 from sqlalchemy.exc import OperationalError
 
 from bmcad.service.worker import CrashError, StorageError, Worker
-from bmcad.tracker import jobs
-from bmcad.tracker.store import Store
-from bmcad.tracker.tables import Job, JobState, Patient
+from bmcad.storage import jobs
+from bmcad.storage.store import Store
+from bmcad.storage.tables import Job, JobState, Patient
 
 log = logging.getLogger(__name__)
 

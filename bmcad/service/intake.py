@@ -9,15 +9,15 @@ from dataclasses import dataclass, field
 from pydicom import Dataset
 from sqlalchemy import select, update
 
-from bmcad import durable, limits
+from bmcad import limits
 from bmcad.config import Node
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import text
 from bmcad.network.receive import OUT_OF_RESOURCES, RefusedError
-from bmcad.operations.corrections import keep_correction
-from bmcad.tracker import jobs
-from bmcad.tracker.store import Store, opaque
-from bmcad.tracker.tables import Job, JobState
+from bmcad.review.corrections import keep_correction
+from bmcad.storage import durable, jobs
+from bmcad.storage.store import Store, opaque
+from bmcad.storage.tables import Job, JobState
 
 log = logging.getLogger(__name__)
 

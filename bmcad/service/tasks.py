@@ -11,11 +11,11 @@ from bmcad.config import Config
 from bmcad.dicom.files import Instance, read_instance
 from bmcad.dicom.header import Identity, Study
 from bmcad.errors import CorruptError, UnsuitableError
+from bmcad.pipeline.examine import Outcome, Road
 from bmcad.pipeline.remeasure import remeasure_priors
-from bmcad.pipeline.reports import issue_reports
-from bmcad.pipeline.road import Outcome, Road
-from bmcad.tracker.store import Store
-from bmcad.tracker.tables import Exam, ExamStatus, Job, JobState, Priors, Report
+from bmcad.pipeline.report import issue_reports
+from bmcad.storage.store import Store
+from bmcad.storage.tables import Exam, ExamStatus, Job, JobState, Priors, Report
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from bmcad.admin.status import node_status
 from bmcad.config import Config, Listener, Tls
 from bmcad.errors import BmcadError
 from bmcad.network.peers import tls_context
-from bmcad.operations.status import node_status
 from bmcad.service.intake import Intake
 
 log = logging.getLogger(__name__)

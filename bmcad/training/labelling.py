@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from bmcad.imaging.boxes import Array, grown
-from bmcad.training.fields import blur
+from bmcad.training.primitives import blur
 
 MAX_LESIONS = 16
 EDGE_SHARE = {"sharp": 0.5, "coarse": 0.44, "thick": 0.3}

@@ -15,8 +15,8 @@ from torch import nn
 from bmcad.errors import BmcadError
 from bmcad.memory import reuse_freed_memory
 from bmcad.progress import Progress
-from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.device import pick_device
+from bmcad.segmentation.networks.architectures import build_network
 from bmcad.training.brains import Brain
 from bmcad.training.cache import Cache, Run
 from bmcad.training.loop import Curve, Schedule, fit, save_whole

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from torch.nn import functional
 
 from bmcad.imaging.boxes import Array, Box
-from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
+from bmcad.training.primitives import blur, log_uniform, ramp, rotation, smooth_noise
 
 DIAMETERS_MM = ((2.5, 5.5), (5.5, 17), (15, 30))
 DIAMETER_ODDS = (0.55, 0.38, 0.07)

@@ -8,8 +8,8 @@ import torch
 
 from bmcad.imaging.boxes import Array
 from bmcad.progress import Progress, counted
-from bmcad.segmentation.cascade import axial_slices, brain_mask
-from bmcad.segmentation.dense_unet import DenseUNet
+from bmcad.segmentation.backends.cascade import axial_slices, brain_mask
+from bmcad.segmentation.networks.dense_unet import DenseUNet
 from bmcad.segmentation.stored import Card, save_model
 from bmcad.training.cache import Cache
 from bmcad.training.datasets import LabelledScan

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bmcad.imaging.boxes import Array
-from bmcad.training.fields import blur, log_uniform, ramp, rotation, smooth_noise
 from bmcad.training.lesions import blob
+from bmcad.training.primitives import blur, log_uniform, ramp, rotation, smooth_noise
 
 
 def _tube(rng: Generator, shape: tuple[int, ...], through: Array, sigma: float, curl: float) -> Array:

@@ -8,12 +8,12 @@ import torch
 from numpy.random import Generator
 
 from bmcad.imaging.boxes import Array
-from bmcad.segmentation.network import CEILING, position_channels
+from bmcad.segmentation.networks.detector import CEILING, position_channels
 from bmcad.training import mimics
 from bmcad.training.brains import Brain, Cut
-from bmcad.training.fields import blur, rotation
 from bmcad.training.labelling import Labels
 from bmcad.training.lesions import draw_diameter, paint_lesion
+from bmcad.training.primitives import blur, rotation
 from bmcad.training.scanner import Acquisition, vary_contrast
 from bmcad.training.surfaces import paint_surface_lesion
 

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bmcad.imaging.boxes import Array
-from bmcad.segmentation.network import CEILING
-from bmcad.training.fields import along_axes, blur, blur_matrix, log_uniform, slice_matrix, smooth_noise
+from bmcad.segmentation.networks.detector import CEILING
+from bmcad.training.primitives import along_axes, blur, blur_matrix, log_uniform, slice_matrix, smooth_noise
 
 TISSUE_GAINS = (0.5, 1.45)
 ENHANCEMENT_GAINS = (0.45, 1.7)

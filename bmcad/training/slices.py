@@ -10,9 +10,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bmcad.imaging.boxes import Array, bounding_box
-from bmcad.segmentation.dense_unet import crop_around, resized
 from bmcad.segmentation.device import autocast
-from bmcad.segmentation.network import CEILING
+from bmcad.segmentation.networks.dense_unet import crop_around, resized
+from bmcad.segmentation.networks.detector import CEILING
 from bmcad.training.loss import soft_dice
 from bmcad.training.objectives import Outcome, overlap
 from bmcad.training.patches import Patch, Site

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.random import Generator
 
 from bmcad.imaging.boxes import Array
-from bmcad.training.fields import blur, log_uniform, ramp
 from bmcad.training.lesions import paint_lesion
+from bmcad.training.primitives import blur, log_uniform, ramp
 
 DIAMETERS_MM = (5, 24)
 """A smaller one cannot be told from a vein in cross-section."""

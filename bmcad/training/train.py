@@ -10,9 +10,9 @@ from torch import nn
 
 from bmcad.errors import BmcadError
 from bmcad.progress import Progress, counted
-from bmcad.segmentation.architectures import Cascade, TwoStep, build_network
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model, model_folder
+from bmcad.segmentation.networks.architectures import Cascade, TwoStep, build_network
 from bmcad.segmentation.stored import CARD, Card, model_name, read_card, read_network, save_model
 from bmcad.training.cache import Cache, Run
 from bmcad.training.calibration import operating_point

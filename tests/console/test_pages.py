@@ -7,15 +7,16 @@ import pydicom
 import pytest
 from sqlalchemy import update
 
+from bmcad.admin import users
+from bmcad.cohort.dataset import export_dataset
 from bmcad.config import Console
 from bmcad.console.app import create_app
 from bmcad.console.images import slice_url
 from bmcad.imaging.volume import UPRIGHT
-from bmcad.operations import corrections, users
-from bmcad.operations.dataset import export_dataset
-from bmcad.pictures.tiles import plane
 from bmcad.progress import silent
-from bmcad.tracker.tables import Login
+from bmcad.reporting.pictures.tiles import plane
+from bmcad.review import corrections
+from bmcad.storage.tables import Login
 from bmcad.training.datasets import find_scans
 from tests.support.known import CONFIG, A, B, C, KnownPatient
 

@@ -10,19 +10,19 @@ import pytest
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
-from bmcad.course.spots import describe
-from bmcad.dicom.common import Issue
 from bmcad.dicom.contours import read_structures
 from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
-from bmcad.findings import Findings, LesionFinding
 from bmcad.imaging.measure import label_map
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.pictures.summary import Images
-from bmcad.pipeline.objects import write_not_analysed, write_result
-from bmcad.response.model import Assessment, Category, Presence, Response, Sums
+from bmcad.pipeline.measure import describe
+from bmcad.rano.model import Assessment, Category, Presence, Response, Sums
+from bmcad.reporting.files import write_not_analysed, write_result
+from bmcad.reporting.objects.common import Issue
+from bmcad.reporting.pictures.summary import Images
 from bmcad.simulation.series import mr_series
+from bmcad.tracking.findings import Findings, LesionFinding
 from tests.support.known import MIDLINE, ball
 from tests.support.needs import dciodvfy_errors, missing, program, run
 from tests.support.scans import PLANES, conclusion, content, enhanced, named, save

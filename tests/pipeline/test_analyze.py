@@ -14,14 +14,14 @@ from bmcad.config import Config
 from bmcad.dicom.files import read_instance
 from bmcad.imaging.volume import Volume
 from bmcad.pipeline.batch import analyze
-from bmcad.pipeline.reports import issue_reports
+from bmcad.pipeline.report import issue_reports
 from bmcad.progress import silent
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
 from bmcad.simulation.head import scan
 from bmcad.simulation.series import mr_series
-from bmcad.tracker.store import Store
+from bmcad.storage.store import Store
 from tests.support.needs import dciodvfy_errors, run
 from tests.support.scans import LARGE, NEW, PLANES, enhanced, head, save, volume
 

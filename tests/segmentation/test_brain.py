@@ -5,9 +5,9 @@ from torch.jit._serialization import load as load_trace
 
 from bmcad.imaging.volume import Grid
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.deepbet_weights import archive
 from bmcad.segmentation.device import pick_device
-from bmcad.segmentation.linknet import LinkNet
+from bmcad.segmentation.networks.deepbet_weights import archive
+from bmcad.segmentation.networks.linknet import LinkNet
 from bmcad.simulation.head import generate_head
 from tests.support.scans import head
 

@@ -25,7 +25,7 @@ from bmcad.network.receive import listen
 from bmcad.service.intake import Intake
 from bmcad.simulation.pacs import LOOPBACK, free_port
 from bmcad.simulation.series import mr_series
-from bmcad.tracker.tables import Job
+from bmcad.storage.tables import Job
 from tests.support.needs import program, run
 from tests.support.scans import save
 

@@ -7,12 +7,12 @@ from pynetdicom import AE, _config, build_context, evt
 from pynetdicom.dimse_primitives import C_ECHO
 from sqlalchemy import select
 
+from bmcad.admin.queue import retry_sending
 from bmcad.config import Peer
 from bmcad.network.peers import VERIFICATION, associate
-from bmcad.operations.queue import retry_sending
-from bmcad.service.errands import deliver
+from bmcad.service.deliveries import deliver
 from bmcad.simulation.pacs import LOOPBACK, free_port
-from bmcad.tracker.tables import Delivery
+from bmcad.storage.tables import Delivery
 from tests.support.known import CONFIG, A, B, KnownPatient
 from tests.support.needs import until
 

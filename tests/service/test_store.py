@@ -6,9 +6,9 @@ from alembic.migration import MigrationContext
 from sqlalchemy import text
 
 from bmcad.errors import BmcadError
-from bmcad.tracker import store as store_module
-from bmcad.tracker.store import Store
-from bmcad.tracker.tables import Table
+from bmcad.storage import store as store_module
+from bmcad.storage.store import Store
+from bmcad.storage.tables import Table
 
 
 def test_the_migrations_build_the_tables_that_the_code_expects(store):

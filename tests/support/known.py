@@ -8,21 +8,21 @@ import numpy as np
 from pydicom.uid import generate_uid
 from sqlalchemy import select
 
-from bmcad import durable
 from bmcad.config import Config, Destination
-from bmcad.course.spots import describe
 from bmcad.dicom.header import Study, dataset_of
 from bmcad.dicom.source import Slice, Source
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
-from bmcad.operations.decide import decide, send_draft
-from bmcad.operations.patients import all_patients, read_course
 from bmcad.pipeline.analysis import Analysis
-from bmcad.pipeline.reports import issue_reports
-from bmcad.pipeline.road import Outcome
+from bmcad.pipeline.examine import Outcome
+from bmcad.pipeline.measure import describe
+from bmcad.pipeline.report import issue_reports
+from bmcad.review.decide import decide, send_draft
+from bmcad.review.patients import all_patients, read_course
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import generate_head
-from bmcad.tracker.facts import ExamFacts, Head
-from bmcad.tracker.tables import Exam
+from bmcad.storage import durable
+from bmcad.storage.encoding import ExamFacts, Head
+from bmcad.storage.tables import Exam
 
 A, B, C = (-28.0, -38.0, 26.0), (30.0, 30.0, 34.0), (26.0, -40.0, -4.0)
 MIDLINE = ((0.0, 0.0, 0.0), (1.0, 0.0, 0.0))

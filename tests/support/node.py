@@ -9,10 +9,10 @@ import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
+from bmcad.admin.status import node_status
 from bmcad.config import Peer, load_config
-from bmcad.operations.status import node_status
 from bmcad.simulation.pacs import LOOPBACK, free_port
-from bmcad.tracker.store import Store
+from bmcad.storage.store import Store
 from tests.support.needs import run, until
 
 BMCAD = [sys.executable, "-m", "bmcad"]

@@ -9,13 +9,13 @@ from bmcad.errors import BmcadError
 from bmcad.imaging.measure import measure
 from bmcad.imaging.nifti import write_nifti
 from bmcad.progress import silent
-from bmcad.segmentation.architectures import Cascade
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
-from bmcad.segmentation.dense_unet import SIDE, DenseUNet
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.grey_matter import grey_matter_level
-from bmcad.segmentation.kernel_unet import KernelUNet
+from bmcad.segmentation.networks.architectures import Cascade
+from bmcad.segmentation.networks.dense_unet import SIDE, DenseUNet
+from bmcad.segmentation.networks.kernel_unet import KernelUNet
 from bmcad.segmentation.stored import Card, save_model
 from bmcad.simulation.head import scan
 from bmcad.training.datasets import find_scans

@@ -13,10 +13,10 @@ from bmcad.imaging.measure import label_map, measure
 from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.progress import silent
-from bmcad.segmentation.architectures import build_network
 from bmcad.segmentation.catalogue import SHIPPED, load_model
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.model import Scan
+from bmcad.segmentation.networks.architectures import build_network
 from bmcad.segmentation.stored import read_card, read_network
 from bmcad.simulation.head import scan
 from bmcad.training import loop

@@ -1,0 +1,1 @@
+"""Accounts, backup, erasure, status and the queue."""

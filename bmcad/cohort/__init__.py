@@ -1,0 +1,1 @@
+"""Tables and data sets of many patients."""

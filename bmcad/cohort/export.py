@@ -1,0 +1,77 @@
+"""Patients' courses as JSON, or as CSV with a row for each lesion at each exam."""
+
+import csv
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any, TextIO
+
+from bmcad.reporting.result import result_json
+from bmcad.tracking.course import Course
+
+EXAM_COLUMNS = ["patient_id", "issuer", "accession", "study_uid", "study_date", "status", "reason", "baseline_date"]
+RESPONSE_COLUMNS = [
+    "response_diameter",
+    "response_volume",
+    "response_reason",
+    "sum_of_diameters_mm",
+    "sum_of_volumes_mm3",
+]
+LESION_COLUMNS = [
+    "number",
+    "tracking_uid",
+    "state",
+    "role",
+    "side",
+    "long_axis_mm",
+    "short_axis_mm",
+    "volume_mm3",
+    "confidence",
+    "surface",
+]
+
+
+def patient_json(course: Course) -> dict[str, Any]:
+    patient = course.history.patient
+    return {
+        "patient_id": patient.external_id,
+        "issuer": patient.issuer,
+        "exams": [{"accession": exam.accession} | result_json(exam, course) for exam in course.history.exams],
+        "decisions": [
+            {
+                "number": one.id,
+                "decision": one.summary,
+                "author": one.author,
+                "made_at": one.made_at,
+                "sent_at": one.sent_at,
+            }
+            for one in course.history.decisions
+        ],
+    }
+
+
+def write_json(courses: Iterable[Course], file: TextIO) -> None:
+    file.write("[")
+    for index, course in enumerate(courses):
+        file.write(("," if index else "") + "\n" + json.dumps(patient_json(course), indent=2))
+    file.write("\n]\n")
+
+
+def write_csv(courses: Iterable[Course], file: TextIO) -> None:
+    writer = csv.DictWriter(file, EXAM_COLUMNS + RESPONSE_COLUMNS + LESION_COLUMNS, extrasaction="ignore")
+    writer.writeheader()
+    for course in courses:
+        writer.writerows({key: _as_text(value) for key, value in row.items()} for row in _rows(patient_json(course)))
+
+
+def _rows(patient: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    for exam in patient["exams"]:
+        response = {f"response_{key}": value for key, value in (exam["response"] or {}).items()}
+        sums = {key: (exam.get(key) or {}).get("current") for key in RESPONSE_COLUMNS[-2:]}
+        lesions = [{"state": "seen"} | lesion for lesion in exam["lesions"]] + exam.get("lesions_not_seen", [])
+        for lesion in lesions or [{}]:
+            yield patient | exam | response | sums | lesion
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

@@ -1,1 +1,0 @@
-"""A patient's timeline and every category, derived from the stored facts."""

@@ -1,1 +1,0 @@
-"""What people can do, for commands and console alike. Nothing here imports torch."""

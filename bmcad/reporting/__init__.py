@@ -1,0 +1,1 @@
+"""Findings as text, pictures, DICOM objects and JSON."""

@@ -1,0 +1,61 @@
+"""One report's files: the DICOM objects and the picture."""
+
+import io
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset
+
+from bmcad.dicom.source import Source
+from bmcad.imaging.measure import label_map
+from bmcad.reporting.objects.capture import build_capture
+from bmcad.reporting.objects.common import Issue
+from bmcad.reporting.objects.rtstruct import build_rtstruct
+from bmcad.reporting.objects.seg import build_seg
+from bmcad.reporting.objects.sr import build_not_analysed_sr, build_sr
+from bmcad.reporting.pictures.summary import Images, draw_summary
+from bmcad.storage import durable
+from bmcad.tracking.findings import Findings
+
+
+def write_result(
+    folder: Path, issue: Issue, source: Source, findings: Findings, images: Images, extras: Collection[str]
+) -> dict[str, Any]:
+    """Write the SEG, the SR, summary.png and any extra kinds. Returns the objects' UIDs, in the order to send them."""
+    objects: dict[str, Dataset] = {}
+    if findings.shown:
+        labels = label_map(
+            [[images.fields[key] for key in lesion.detections] for lesion in findings.shown], source.grid
+        )
+        objects["seg"] = build_seg(issue, source, findings, labels)
+        if "rtstruct" in extras:
+            objects["rtstruct"] = build_rtstruct(issue, source, findings, labels)
+    picture, encoded = draw_summary(findings, images), io.BytesIO()
+    if "picture" in extras:
+        objects["picture"] = build_capture(issue, picture)
+    objects["sr"] = build_sr(issue, source, findings, objects.get("seg"))
+    uids = _write(folder, objects)
+    picture.save(encoded, "PNG", compress_level=2)
+    durable.write_file(folder / "summary.png", encoded.getvalue())
+    return uids
+
+
+def write_not_analysed(folder: Path, issue: Issue, reason: str) -> dict[str, Any]:
+    return _write(folder, {"sr": build_not_analysed_sr(issue, reason)})
+
+
+def _write(folder: Path, objects: dict[str, Dataset]) -> dict[str, Any]:
+    durable.make_folder(folder)
+    for kind, dataset in objects.items():
+        encoded = io.BytesIO()
+        dataset.save_as(encoded, enforce_file_format=True)
+        durable.write_file(folder / f"{kind}.dcm", encoded.getvalue())
+    return {
+        kind: {
+            "series_uid": one.SeriesInstanceUID,
+            "sop_class_uid": one.SOPClassUID,
+            "sop_instance_uid": one.SOPInstanceUID,
+        }
+        for kind, one in objects.items()
+    }

@@ -1,0 +1,67 @@
+"""The coded concepts of the Structured Report. Those that no standard has are in a private scheme."""
+
+from pydicom.sr.coding import Code
+
+from bmcad.rano.model import Category
+
+PRIVATE = "99BMCAD"
+
+MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
+ENGLISH = Code("en", "RFC5646", "English")
+DEVICE = Code("121007", "DCM", "Device")
+PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
+MRI = Code("25056-3", "LN", "MRI unspecified body region")
+QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
+IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
+
+CONCLUSION = Code("121077", "DCM", "Conclusion")
+FINDING = Code("121071", "DCM", "Finding")
+COMMENT = Code("121106", "DCM", "Comment")
+REASON = Code("REASON", PRIVATE, "Reason")
+COMPARISON = Code("COMPARISON", PRIVATE, "Comparison and technique")
+LIMITS = Code("LIMITS", PRIVATE, "Limits")
+
+RESPONSE_METHOD = Code("112021", "DCM", "Response Evaluation Method")
+RANO = Code("C114879", "NCIt", "RANO")
+CURRENT_RESPONSE = Code("112048", "DCM", "Current Response")
+VOLUME_RESPONSE = Code("VOLRESPONSE", PRIVATE, "Response by volume")
+TARGET_RESPONSE = Code("TGTRESPONSE", PRIVATE, "Target response")
+NON_TARGET_RESPONSE = Code("NTGTRESPONSE", PRIVATE, "Non-target response")
+SUM_OF_DIAMETERS = Code("SUMDIAMETERS", PRIVATE, "Sum of target diameters")
+SUM_OF_VOLUMES = Code("SUMVOLUMES", PRIVATE, "Sum of target volumes")
+OVERALL = {
+    Category.CR: Code("C4870", "NCIt", "Complete Response"),
+    Category.PR: Code("C18058", "NCIt", "Partial Response"),
+    Category.SD: Code("C18213", "NCIt", "Stable Disease"),
+    Category.PD: Code("C35571", "NCIt", "Progressive Disease"),
+    Category.NE: Code("C62222", "NCIt", "Not Evaluable"),
+}
+TARGET: dict[Category | None, Code] = {
+    Category.CR: Code("112041", "DCM", "Target Lesion Complete Response"),
+    Category.PR: Code("112042", "DCM", "Target Lesion Partial Response"),
+    Category.PD: Code("112043", "DCM", "Target Lesion Progressive Disease"),
+    Category.SD: Code("112044", "DCM", "Target Lesion Stable Disease"),
+}
+NON_TARGET: dict[Category | None, Code] = {
+    Category.CR: Code("112045", "DCM", "Non-Target Lesion Complete Response"),
+    Category.SD: Code("112046", "DCM", "Non-Target Lesion Incomplete Response or Stable Disease"),
+    Category.PD: Code("112047", "DCM", "Non-Target Lesion Progressive Disease"),
+}
+
+BASELINE = Code("C1442488", "UMLS", "Baseline")
+LONG_AXIS = Code("103339001", "SCT", "Long Axis")
+SHORT_AXIS = Code("103340004", "SCT", "Short Axis")
+VOLUME = Code("118565006", "SCT", "Volume")
+CERTAINTY = Code("111012", "DCM", "Certainty of Finding")
+LESION_ROLE = Code("112016", "DCM", "Baseline Category")
+ROLES = {
+    "target": Code("112074", "DCM", "Target Lesion at Baseline"),
+    "non-target": Code("112075", "DCM", "Non-Target Lesion at Baseline"),
+    "new": Code("129721008", "SCT", "New finding"),
+    "equivocal": Code("42425007", "SCT", "Equivocal"),
+}
+SIDES = {"left": Code("7771000", "SCT", "Left"), "right": Code("24028007", "SCT", "Right")}
+
+MM = Code("mm", "UCUM", "mm")
+MM3 = Code("mm3", "UCUM", "mm3")
+PERCENT = Code("%", "UCUM", "%")

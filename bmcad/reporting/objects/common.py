@@ -1,0 +1,99 @@
+"""What all of one report's objects share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from pydicom import Dataset
+from pydicom.sr.coding import Code
+from pydicom.uid import generate_uid
+from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
+
+from bmcad import __version__
+from bmcad.dicom.header import Study, dataset_of
+from bmcad.dicom.source import MANUFACTURER, Slice, Source, study_dataset
+from bmcad.imaging.volume import Array
+from bmcad.reporting.narrative import SHORT_DISCLAIMER
+
+KINDS = ("seg", "sr", "picture", "rtstruct")
+FIRST_SERIES_NUMBER = 9900
+DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
+
+BRAIN = Code("12738006", "SCT", "Brain")
+ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
+ENHANCING_LESION = Code("C113842", "NCIt", "Enhancing Lesion")
+METASTASIS = Code("14799000", "SCT", "Neoplasm, Secondary")
+
+
+@dataclass(frozen=True)
+class Issue:
+    """One report on one study."""
+
+    study: Study
+    version: int = 1
+    replaces: dict[str, str] | None = None
+    """The UIDs of the SR that this report amends."""
+
+    def arguments(self, kind: str) -> dict[str, Any]:
+        """The constructor arguments that every highdicom object takes."""
+        return {
+            "series_instance_uid": generate_uid(None),
+            "series_number": FIRST_SERIES_NUMBER + 10 * (self.version - 1) + KINDS.index(kind),
+            "sop_instance_uid": generate_uid(None),
+            "instance_number": 1,
+            "manufacturer": MANUFACTURER,
+            "manufacturer_model_name": "bmcad",
+            "software_versions": __version__,
+            "device_serial_number": "none",
+        }
+
+    def finish(self, dataset: Dataset, title: str) -> Dataset:
+        """Put the patient and study in exactly as received, and say what the object is."""
+        dataset.update(study_dataset(self.study))
+        amended = f" v{self.version}" if self.version > 1 else ""
+        dataset.SeriesDescription = f"bmcad {title}{amended}: {SHORT_DISCLAIMER}"
+        dataset.ContentQualification = "RESEARCH"
+        dataset.ContributingEquipmentSequence = [_algorithm(), *dataset.get("ContributingEquipmentSequence", [])]
+        # Some archives refuse UTF-8, so it is declared only where it is needed.
+        if all(str(element.value).isascii() for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR):
+            del dataset.SpecificCharacterSet
+        return dataset
+
+    def stand_in(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str) -> Dataset:
+        """A source for highdicom to copy from. It refuses names and IDs that archives hold, so those go in after."""
+        dataset = study_dataset(self.study)
+        for keyword in ("PatientName", "ReferringPhysicianName", "PatientID", "StudyID", "AccessionNumber"):
+            setattr(dataset, keyword, "")
+        dataset.StudyInstanceUID, dataset.SeriesInstanceUID = self.study.uid, series_uid
+        dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class_uid, sop_instance_uid
+        return dataset
+
+
+def _algorithm() -> Dataset:
+    """Archives that follow IHE AI Results find a product's objects by this item."""
+    purpose = dataset_of(CodeValue="109102", CodingSchemeDesignator="DCM", CodeMeaning="Processing Equipment")
+    return dataset_of(
+        PurposeOfReferenceCodeSequence=[purpose],
+        Manufacturer=MANUFACTURER,
+        ManufacturerModelName="bmcad",
+        SoftwareVersions=__version__,
+        DeviceUID=DEVICE_UID,
+    )
+
+
+def image_reference(image: Slice, with_frame: bool = True) -> Dataset:
+    dataset = Dataset()
+    dataset.ReferencedSOPClassUID, dataset.ReferencedSOPInstanceUID = image.sop_class_uid, image.sop_instance_uid
+    if image.frame_number and with_frame:
+        dataset.ReferencedFrameNumber = image.frame_number
+    return dataset
+
+
+def instance_references(source: Source) -> list[Dataset]:
+    """One for each of the source's files."""
+    files = {image.sop_instance_uid: image for image in source.slices}
+    return [image_reference(image, with_frame=False) for image in files.values()]
+
+
+def decimals(values: Array) -> list[str]:
+    """As decimal strings, which hold at most 16 characters."""
+    return [f"{value:.9g}" for value in values.ravel().round(9) + 0]

@@ -1,0 +1,40 @@
+"""One axial slice of a head, with outlines, as radiologists see it: the patient's right on the left."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+from PIL import Image, ImageDraw
+
+from bmcad.imaging.measure import contours
+from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.reporting.pictures.canvas import TEXT, Colour, write
+
+WHITE_LEVEL = 150
+
+
+def plane(axes: Array, centre_lps_mm: ArrayLike, width_mm: float, pixels: int) -> Grid:
+    """A square slice around a point, across the first of three near-upright axes."""
+    step = width_mm / pixels
+    corner = np.asarray(centre_lps_mm) - (axes[:, 1] + axes[:, 2]) * step * (pixels - 1) / 2
+    return Grid.build((1, pixels, pixels), axes * step, corner)
+
+
+def close_up_mm(long_axis_mm: float) -> float:
+    return max(40, 2.2 * long_axis_mm)
+
+
+def tile(
+    levels: Volume, view: Grid, outlines: Sequence[tuple[Volume, Colour]] = (), sides: bool = False
+) -> Image.Image:
+    part = levels.crop(levels.grid.box_around(view.corners_lps_mm, margin_mm=2))
+    grey = part.resample(view).voxels[0] if part.voxels.size else np.zeros(view.shape[1:])
+    image = Image.fromarray(np.clip(grey * (255 / WHITE_LEVEL), 0, 255).astype(np.uint8)).convert("RGB")
+    for field, colour in outlines:
+        if 0 not in view.crop(view.box_around(field.grid.corners_lps_mm)).shape:
+            for line in contours(field.resample(view, outside=-1).voxels[0]):
+                ImageDraw.Draw(image).line(line[:, ::-1].ravel().tolist(), colour, 2 if image.width > 150 else 1)
+    if sides:
+        write(image, 4, image.height / 2, "R", 17, TEXT, "lm")
+        write(image, image.width - 4, image.height / 2, "L", 17, TEXT, "rm")
+    return image

@@ -1,0 +1,1 @@
+"""A reader's decisions and sign-off."""

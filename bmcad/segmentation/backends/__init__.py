@@ -1,0 +1,1 @@
+"""The kinds of lesion model that bmcad runs: each gives logits for a scan."""

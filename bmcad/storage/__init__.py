@@ -1,0 +1,1 @@
+"""Every query, the migrations and the stored files."""

@@ -1,1 +1,0 @@
-"""Patients, exams, lesions, jobs, the outbox and stored files."""

@@ -1,0 +1,132 @@
+import csv
+import datetime as dt
+import io
+import json
+
+import pytest
+from sqlalchemy import select
+
+from bmcad.admin import queue
+from bmcad.cohort.export import write_csv, write_json
+from bmcad.config import Node
+from bmcad.errors import BmcadError
+from bmcad.rano.model import ClinicalState, Steroids, Therapy
+from bmcad.reporting import narrative
+from bmcad.review.decide import discard_draft, send_draft
+from bmcad.review.patients import read_course
+from bmcad.storage import outbox
+from bmcad.storage.tables import Decision
+from tests.support.known import CONFIG, A, B, C, KnownPatient
+
+
+@pytest.fixture
+def patient(store):
+    """Lesion 1 is stable, and lesion 2 is new at the second exam."""
+    patient = KnownPatient(store)
+    patient.first, patient.second = patient.add(0, (A, 20)), patient.add(60, (A, 19), (B, 9))
+    patient.report()
+    return patient
+
+
+def test_a_draft_shows_its_effect_and_changes_no_report_until_it_is_sent(patient, store):
+    assert patient.decide(lambda reader: reader.reject(2), send=False) == []
+    assert (patient.category(patient.second), patient.category(patient.second, drafts=True)) == ("PD", "SD")
+    send_draft(store, patient.id, "sender")
+    assert patient.report() == [patient.second]
+    with store.read() as session:
+        decision = session.scalar(select(Decision))
+    assert (decision.author, decision.sent_by, decision.made_at <= decision.sent_at) == ("reader", "sender", True)
+
+
+def test_a_rejected_spot_stays_rejected_and_undo_brings_back_its_number(patient):
+    patient.decide(lambda reader: reader.reject(2))
+    third = patient.add(120, (A, 19), (B, 9))
+    patient.report()
+    assert patient.numbers(third) == [1]
+    assert patient.decide(lambda reader: reader.undo(1)) == [patient.second, third]
+    assert (patient.numbers(third), patient.category(patient.second)) == ([1, 2], "PD")
+
+
+def test_unlink_and_link_are_each_others_inverse(patient):
+    patient.decide(lambda reader: reader.unlink(1, patient.second))
+    assert patient.numbers(patient.second) == [2, 3]
+    patient.decide(lambda reader: reader.link(1, 3))
+    assert [(one.number, one.retired) for one in patient.findings(patient.second).shown] == [(1, (3,)), (2, ())]
+
+
+def test_confirming_an_equivocal_lesion_makes_pd(store):
+    patient = KnownPatient(store)
+    _, later = patient.add(0, (A, 20)), patient.add(60, (A, 20), (C, 4))
+    patient.report()
+    assert "equivocal new lesion 2" in narrative.headline(patient.findings(later))
+    patient.decide(lambda reader: reader.confirm(2))
+    assert patient.category(later) == "PD"
+
+
+def test_baseline_targets_and_progression(patient):
+    third = patient.add(120, (A, 19), (B, 5))
+    patient.decide(lambda reader: reader.metastases())
+    patient.decide(lambda reader: reader.progression(patient.second))
+    patient.decide(lambda reader: reader.targets([2], third))
+    assert narrative.headline(patient.findings(third)) == "Modified RANO-BM: PR (partial response, unconfirmed)"
+    patient.decide(lambda reader: reader.baseline(third))
+    assert patient.findings(third).assessment.is_baseline
+
+
+def test_treatment_steroids_and_clinical_state_reach_the_report(patient):
+    assert "Imaging only" in narrative.caveats(patient.findings(patient.second))[0]
+    patient.decide(lambda reader: reader.treatment(Therapy.IMMUNOTHERAPY, dt.date(2026, 1, 9), []))
+    patient.decide(lambda reader: reader.steroids(Steroids.NONE, patient.second))
+    assert patient.category(patient.second) == "SD"
+    assert "immunotherapy on 2026-01-09; steroids none" in narrative.caveats(patient.findings(patient.second))[0]
+    patient.decide(lambda reader: reader.clinical(ClinicalState.WORSE, patient.second))
+    assert patient.category(patient.second) == "PD"
+
+
+def test_impossible_decisions_say_why(patient, store):
+    for propose, message in [
+        (lambda reader: reader.reject(9), "no lesion 9; the numbers are: 1, 2"),
+        (lambda reader: reader.unlink(2, patient.second), "nothing to unlink"),
+        (lambda reader: reader.targets([2], patient.second), "not seen in the exam of 2026-01-01"),
+        (lambda reader: reader.progression(patient.first), "does not read PD"),
+        (lambda reader: reader.undo(5), "already undone"),
+    ]:
+        with pytest.raises(BmcadError, match=message):
+            patient.decide(propose)
+    patient.decide(lambda reader: reader.reject(2), send=False)
+    discard_draft(store, patient.id)
+    with pytest.raises(BmcadError, match="empty"):
+        send_draft(store, patient.id, "reader")
+
+
+def test_only_the_latest_held_report_goes_out_on_release(store):
+    patient = KnownPatient(store, CONFIG.model_copy(update={"node": Node(hold_results=True)}))
+    patient.add(0, (A, 20), (B, 9))
+    patient.report()
+    patient.decide(lambda reader: reader.reject(2))
+    with store.read() as session:
+        assert outbox.due(session, "pacs") == []
+    assert queue.release(store, patient.id, "reader") == 1
+    with store.read() as session:
+        assert {(one.report_id, one.report.released_by) for one in outbox.due(session, "pacs")} == {
+            (patient.reports[0].id, "reader")
+        }
+
+
+def test_export_gives_a_row_a_lesion_an_exam_and_no_formula(store):
+    patient = KnownPatient(store, PatientID="=cmd|' /C calc'!A0")
+    patient.add(0, (A, 20), (B, 9))
+    patient.add(60, (A, 12))
+    patient.report()
+    table, document = io.StringIO(), io.StringIO()
+    write_csv([read_course(store, CONFIG, patient.id)], table)
+    write_json([read_course(store, CONFIG, patient.id)], document)
+    rows = list(csv.DictReader(io.StringIO(table.getvalue())))
+    assert [(row["number"], row["state"], row["response_diameter"]) for row in rows] == [
+        ("1", "seen", ""),
+        ("2", "seen", ""),
+        ("1", "seen", "PR"),
+        ("2", "absent", "PR"),
+    ]
+    assert rows[0]["patient_id"].startswith("'=")
+    assert json.loads(document.getvalue())[0]["exams"][1]["response"]["diameter"] == "PR"
