@@ -22,7 +22,7 @@ from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Volume
 from bmcad.rano.assess import assess
 from bmcad.rano.criteria import Criteria
-from bmcad.rano.model import Knowledge, Presence, Response, Sighting, Size, Visit
+from bmcad.rano.model import Knowledge, Presence, Response, Observation, Size, TimePoint
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places
@@ -83,11 +83,12 @@ def simulate(brain: Volume, kind: str, number: int, folder: Path) -> tuple[list[
             ),
             folder,
         )
-        true = {n: measure(one.field().moved(move)) for n, one in present.items()}
-        sightings = {
-            n: Sighting(Presence.SEEN, Size(m.long_axis_mm, m.short_axis_mm, m.volume_mm3, 2)) for n, m in true.items()
+        true = {n: measure(one.level_set().moved(move)) for n, one in present.items()}
+        observations = {
+            n: Observation(Presence.SEEN, Size(m.long_axis_mm, m.short_axis_mm, m.volume_mm3, 2))
+            for n, m in true.items()
         }
-        visits.append(Visit(key, date, step_mm, dict.fromkeys(before, Sighting()) | sightings))
+        visits.append(TimePoint(key, date, step_mm, dict.fromkeys(before, Observation()) | observations))
         centres.append({n: m.centroid_lps_mm for n, m in true.items()})
     response = assess(visits, Knowledge(), Criteria())[1].response
     assert response is not None
@@ -141,8 +142,10 @@ def main(clear: int = 45, near: int = 16) -> None:
                 f"{number} ({kinds[number]}): {answers[-1]}\n  truth: {truth.reason}\n  bmcad: {given['reason']}",
                 file=sys.stderr,
             )
-    sightings = sum(len(exam) for centres, _ in truths for exam in centres)
-    print(f"{len(brains)} brains; {sum(links)} of {len(links)} links right; {missed} of {sightings} sightings missed")
+    observations = sum(len(exam) for centres, _ in truths for exam in centres)
+    print(
+        f"{len(brains)} brains; {sum(links)} of {len(links)} links right; {missed} of {observations} sightings missed"
+    )
     for name, part in (("All", answers), ("Clear changes", answers[:clear]), ("Near a threshold", answers[clear:])):
         for by in ("diameter", "volume"):
             pairs = [answer[by] for answer in part]

@@ -20,8 +20,8 @@ def median_seconds(action: Callable[[], object], repeats: int = 5) -> float:
     return float(np.median(times))
 
 
-def memory_mb(pid: int, field: str = "VmRSS") -> int:
-    return int(re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
+def memory_mb(pid: int, attribute: str = "VmRSS") -> int:
+    return int(re.findall(rf"{attribute}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) // 1024
 
 
 def send(peer: Peer, folder: Path) -> int:

@@ -213,7 +213,7 @@ def _keys(section: Any) -> dict[str, Any]:
         return next(filter(None, map(_keys, typing.get_args(section))), {})
     if section is Criteria:
         return dict.fromkeys(vars(Criteria()))
-    return {key: field.annotation for key, field in getattr(section, "model_fields", {}).items()}
+    return {key: attribute.annotation for key, attribute in getattr(section, "model_fields", {}).items()}
 
 
 def _suggest(location: tuple[str | int, ...]) -> str:

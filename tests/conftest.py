@@ -49,10 +49,10 @@ def store(tmp_path):
 
 
 @pytest.fixture(scope="session")
-def road(tmp_path_factory):
-    from bmcad.pipeline.examine import Road
+def pipeline(tmp_path_factory):
+    from bmcad.pipeline.examine import Pipeline
 
-    return Road(Store(tmp_path_factory.mktemp("road"), create=True), Config())
+    return Pipeline(Store(tmp_path_factory.mktemp("road"), create=True), Config())
 
 
 @pytest.fixture

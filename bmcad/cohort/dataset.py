@@ -10,7 +10,7 @@ from bmcad.imaging.measure import label_map
 from bmcad.imaging.nifti import write_nifti
 from bmcad.progress import Progress, counted
 from bmcad.review.patients import read_course
-from bmcad.storage.images import load_fields, load_head
+from bmcad.storage.images import load_level_sets, load_head
 from bmcad.storage.store import Store
 from bmcad.storage.tables import Decision
 from bmcad.tracking.decisions import Kind
@@ -25,20 +25,20 @@ def export_dataset(store: Store, config: Config, folder: Path, progress: Progres
     count = 0
     for patient_id in counted(sorted(patients), "Exporting", progress):
         course = read_course(store, config, patient_id)
-        judged = course.decided.detections(Kind.REJECT) | course.decided.detections(Kind.CONFIRM)
+        judged = course.decided.outline_keys(Kind.REJECT) | course.decided.outline_keys(Kind.CONFIRM)
         numbers = {course.number_of.get(key) for key in judged}
         exams = {
-            course.history.detections[key].exam_id for key, number in course.number_of.items() if number in numbers
+            course.history.outline_keys[key].exam_id for key, number in course.number_of.items() if number in numbers
         }
         exams |= {details["exam"] for details in course.decided.of(Kind.ADD)}
         for exam_id in sorted(exams & set(course.exams)):
             brain = load_head(store, course.exams[exam_id]).brain
             with store.read() as session:
-                fields = load_fields(
-                    session, (key for lesion in course.findings[exam_id].shown for key in lesion.detections)
+                level_sets = load_level_sets(
+                    session, (key for lesion in course.findings[exam_id].shown for key in lesion.outline_keys)
                 )
             case = folder / f"patient{patient_id}_visit{exam_id}"
             write_nifti(brain, case / "t1c.nii.gz")
-            write_nifti(brain.with_voxels(label_map([list(fields.values())], brain.grid)), case / "seg.nii.gz")
+            write_nifti(brain.with_voxels(label_map([list(level_sets.values())], brain.grid)), case / "seg.nii.gz")
             count += 1
     return count

@@ -13,7 +13,7 @@ from bmcad.reporting.pictures.curve import draw_curve
 from bmcad.reporting.pictures.tiles import tile
 from bmcad.review.corrections import read_correction
 from bmcad.review.patients import find_exam, read_course
-from bmcad.storage.images import load_fields, load_head
+from bmcad.storage.images import load_level_sets, load_head
 from bmcad.storage.tables import Exam
 from bmcad.tracking.findings import Findings
 
@@ -31,7 +31,7 @@ def slice_url(exam_id: int, view: Grid, outlines: Iterable[tuple[int, str]] = ()
 
 
 def outlines_of(findings: Findings) -> list[tuple[int, str]]:
-    return [(key, findings.role(lesion)) for lesion in findings.lesions for key in lesion.detections]
+    return [(key, findings.role(lesion)) for lesion in findings.lesions for key in lesion.outline_keys]
 
 
 def requested_view() -> Grid:
@@ -63,10 +63,10 @@ def slice_png(exam_id: int) -> Response:
     drawn = [part.partition(".") for part in request.args.get("outlines", "").split("_")]
     roles = {int(key): role for key, _, role in drawn if key.isdecimal() and len(key) < 12 and role in ROLE_COLOURS}
     with g.store.read() as session:
-        outlines = [(field, ROLE_COLOURS[roles[key]]) for key, field in load_fields(session, roles).items()]
+        outlines = [(level_set, ROLE_COLOURS[roles[key]]) for key, level_set in load_level_sets(session, roles).items()]
         if correction := request.args.get("correction", type=int):
             outlines += [
-                (field, ROLE_COLOURS["equivocal"]) for field in read_correction(g.store, session, correction)[1]
+                (level_set, ROLE_COLOURS["equivocal"]) for level_set in read_correction(g.store, session, correction)[1]
             ]
     return _png(tile(load_head(g.store, exam).levels, view, outlines, sides=view.shape[1] > 200))
 

@@ -112,18 +112,18 @@ def add_lesion(exam_id: int) -> ResponseReturnValue:
 @pages.get(CORRECTION)
 def correction(correction_id: int) -> ResponseReturnValue:
     with g.store.read() as session:
-        proposal, fields = corrections.read_correction(g.store, session, correction_id)
+        proposal, level_sets = corrections.read_correction(g.store, session, correction_id)
         exam = proposal.exam
     course = read_course(g.store, g.config, exam.patient_id, drafts=True)
     findings, axes = course.findings[exam.id], Views(course).axes[exam.id]
-    sites = [field.grid.to_lps(np.argwhere(field.voxels > 0).mean(0)) for field in fields]
+    sites = [level_set.grid.to_lps(np.argwhere(level_set.voxels > 0).mean(0)) for level_set in level_sets]
     sites += [
         np.array(one.site_lps_mm)
         for one in findings.shown
         if all(np.linalg.norm(site - one.site_lps_mm) > 5 for site in sites)
     ]
     urls = [slice_url(exam.id, plane(axes, site, 64, 256), outlines_of(findings), correction_id) for site in sites]
-    return render_template("correction.html", proposal=proposal, exam=exam, count=len(fields), urls=urls)
+    return render_template("correction.html", proposal=proposal, exam=exam, count=len(level_sets), urls=urls)
 
 
 @pages.post(CORRECTION)

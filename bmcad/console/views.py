@@ -43,29 +43,29 @@ class Views:
             number: [self._cell(exam_id, found[number]) for exam_id in self.course.findings] for number in sorted(found)
         }
 
-    def _cell(self, exam_id: int, sightings: dict[int, LesionFinding]) -> Cell | None:
-        if self.root[exam_id] != self.root[next(iter(sightings))]:
+    def _cell(self, exam_id: int, observations: dict[int, LesionFinding]) -> Cell | None:
+        if self.root[exam_id] != self.root[next(iter(observations))]:
             return None
-        lesion = sightings.get(exam_id)
+        lesion = observations.get(exam_id)
         role = self.course.findings[exam_id].role(lesion) if lesion else ""
-        width_mm = close_up_mm(max(one.size.long_axis_mm for one in sightings.values()))
-        view = plane(self.axes[exam_id], self._site(exam_id, sightings), width_mm, CELL_PIXELS)
+        width_mm = close_up_mm(max(one.size.long_axis_mm for one in observations.values()))
+        view = plane(self.axes[exam_id], self._site(exam_id, observations), width_mm, CELL_PIXELS)
         return Cell(
             exam_id,
-            slice_url(exam_id, view, [(key, role) for key in lesion.detections] if lesion else []),
+            slice_url(exam_id, view, [(key, role) for key in lesion.outline_keys] if lesion else []),
             lesion,
             role,
         )
 
-    def _site(self, exam_id: int, sightings: dict[int, LesionFinding]) -> Array:
-        known = exam_id if exam_id in sightings else next(iter(sightings))
+    def _site(self, exam_id: int, observations: dict[int, LesionFinding]) -> Array:
+        known = exam_id if exam_id in observations else next(iter(observations))
         if known == exam_id:
-            return np.array(sightings[known].site_lps_mm)
-        return apply(self.from_root[exam_id] @ np.linalg.inv(self.from_root[known]), sightings[known].site_lps_mm)
+            return np.array(observations[known].site_lps_mm)
+        return apply(self.from_root[exam_id] @ np.linalg.inv(self.from_root[known]), observations[known].site_lps_mm)
 
     def pair(self, exam_id: int, number: int | None, close: bool) -> list[tuple[int, Grid, str, str]]:
         """The exam and its prior, through a lesion if one is named: (exam, view, with outlines, without)."""
-        sightings = {
+        observations = {
             key: one
             for key, findings in self.course.findings.items()
             for one in findings.lesions
@@ -76,11 +76,11 @@ class Views:
             np.array(self.course.history.facts[exam_id].midline[0]),
             float(WHOLE_MM),
         )
-        if sightings and self.root[next(iter(sightings))] == self.root[exam_id]:
-            site = self._site(exam_id, sightings)
+        if observations and self.root[next(iter(observations))] == self.root[exam_id]:
+            site = self._site(exam_id, observations)
             centre = site if close else centre + axes[:, 0] * ((site - centre) @ axes[:, 0])
             width_mm = (
-                1.6 * close_up_mm(max(one.size.long_axis_mm for one in sightings.values())) if close else width_mm
+                1.6 * close_up_mm(max(one.size.long_axis_mm for one in observations.values())) if close else width_mm
             )
         views = {exam_id: plane(axes, centre, width_mm, VIEWER_PIXELS)}
         if link := self.course.history.links[exam_id]:

@@ -147,10 +147,10 @@ def _places(frames: list[Frame], normal: Array) -> list[list[Frame]]:
 def _one_image_a_place(frames: list[Frame], normal: Array) -> list[list[Frame]]:
     """Of several echoes keep the first, the most T1-weighted; of several repeats the last, the most enhanced."""
     places = _places(frames, normal)
-    for field, pick in (("echo_ms", min), ("repeat", max)):
-        if sum(len({getattr(frame, field) for frame in place}) > 1 for place in places) > 2:
-            best = pick(getattr(frame, field) for frame in frames)
-            frames = [frame for frame in frames if getattr(frame, field) == best]
+    for attribute, pick in (("echo_ms", min), ("repeat", max)):
+        if sum(len({getattr(frame, attribute) for frame in place}) > 1 for place in places) > 2:
+            best = pick(getattr(frame, attribute) for frame in frames)
+            frames = [frame for frame in frames if getattr(frame, attribute) == best]
             places = _places(frames, normal)
     return places
 

@@ -38,15 +38,15 @@ def contours(plane: Array) -> list[Array]:
     return [np.asarray(line)[:, ::-1] - 1 for line in lines]
 
 
-def measure(field: Volume) -> Measurement:
-    """`field` is positive inside the lesion and negative outside."""
-    inside = field.grid.to_lps(np.argwhere(field.voxels > 0))
+def measure(level_set: Volume) -> Measurement:
+    """`level_set` is positive inside the lesion and negative outside."""
+    inside = level_set.grid.to_lps(np.argwhere(level_set.voxels > 0))
     step_mm = STEP_MM if np.ptp(inside, axis=0).max() < 30 else 2 * STEP_MM
     # One sample falls on a voxel that is inside, so that even the smallest lesion has an outline.
-    grid = Grid.around(inside, step_mm, margin_mm=float(field.grid.spacing_mm.max()) + step_mm)
-    anchor = grid.to_index(field.grid.to_lps(np.unravel_index(field.voxels.argmax(), field.grid.shape)))
+    grid = Grid.around(inside, step_mm, margin_mm=float(level_set.grid.spacing_mm.max()) + step_mm)
+    anchor = grid.to_index(level_set.grid.to_lps(np.unravel_index(level_set.voxels.argmax(), level_set.grid.shape)))
     grid = Grid.build(grid.shape, grid.affine[:3, :3], grid.to_lps(anchor - np.rint(anchor)))
-    fine = field.resample(grid, outside=-1).voxels
+    fine = level_set.resample(grid, outside=-1).voxels
 
     widest, level, outline = -1.0, 0, np.zeros((1, 2))
     for index in np.flatnonzero((fine > 0).any(axis=(1, 2))).tolist():
@@ -94,28 +94,30 @@ def _short_axis(lines: list[Array], long_axis: Array) -> Array:
     return long_axis[0] + np.array([[stations[best, 0], low[best]], [stations[best, 0], high[best]]]) @ frame
 
 
-def on_grid(field: Volume, grid: Grid) -> tuple[tuple[slice, ...], Array]:
+def on_grid(level_set: Volume, grid: Grid) -> tuple[tuple[slice, ...], Array]:
     """The lesion's voxels on another grid, as a box and a mask in it. It keeps at least its centre voxel."""
-    box = grid.box_around(field.grid.corners_lps_mm)
+    box = grid.box_around(level_set.grid.corners_lps_mm)
     part = grid.crop(box)
     if 0 in part.shape:
         return box, np.zeros(part.shape, bool)
-    mask = field.resample(part, outside=-1).voxels > 0
+    mask = level_set.resample(part, outside=-1).voxels > 0
     if not mask.any():
-        centre = part.to_index(field.grid.to_lps(np.argwhere(field.voxels > 0).mean(0)))
+        centre = part.to_index(level_set.grid.to_lps(np.argwhere(level_set.voxels > 0).mean(0)))
         mask[tuple(np.clip(np.rint(centre).astype(int), 0, np.array(part.shape) - 1))] = True
     return box, mask
 
 
 def overlap(first: Volume, second: Volume) -> bool:
-    """Whether two lesions' fields share a voxel."""
+    """Whether two lesions' level sets share a voxel."""
     return bool(((first.voxels > 0) & (second.resample(first.grid, outside=-1).voxels > 0)).any())
 
 
 def label_map(lesions: Sequence[Sequence[Volume]], grid: Grid) -> Array:
-    """Label i + 1 wherever a field of lesion i is positive. Every lesion keeps at least one voxel."""
+    """Label i + 1 wherever a level set of lesion i is positive. Every lesion keeps at least one voxel."""
     labels = np.zeros(grid.shape, np.uint8 if len(lesions) < 256 else np.uint16)
-    parts = [(label, *on_grid(field, grid)) for label, fields in enumerate(lesions, 1) for field in fields]
+    parts = [
+        (label, *on_grid(level_set, grid)) for label, level_sets in enumerate(lesions, 1) for level_set in level_sets
+    ]
     for label, box, mask in sorted(parts, key=lambda part: -part[2].sum()):
         labels[box][mask] = label
     return labels

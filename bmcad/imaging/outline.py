@@ -14,7 +14,7 @@ MIN_CONTRAST = 0.15
 
 
 def outline_at(brain: Volume, point_lps_mm: ArrayLike) -> Volume:
-    """A field that is positive inside the spot. `brain` is normalised, at 1 mm."""
+    """A level set that is positive inside the spot. `brain` is normalised, at 1 mm."""
     part = brain.crop(brain.grid.box_around(np.array([point_lps_mm]), REACH_MM))
     offsets = part.grid.to_lps(np.moveaxis(np.indices(part.grid.shape), 0, -1)) - point_lps_mm
     aimed = (np.linalg.norm(offsets, axis=-1) <= AIM_MM) & (part.voxels > 0)
@@ -25,13 +25,13 @@ def outline_at(brain: Volume, point_lps_mm: ArrayLike) -> Volume:
     tissue = np.median(part.voxels[part.voxels > 0])
     if smooth[peak] < tissue + MIN_CONTRAST:
         raise BmcadError("nothing enhances at that point; click on the lesion's brightest part")
-    field = smooth - (smooth[peak] + tissue) / 2
+    level_set = smooth - (smooth[peak] + tissue) / 2
     # An opening cuts the thin vessels that touch a lesion, unless the spot is itself that thin.
-    solid = ndimage.binary_fill_holes(field > 0)
+    solid = ndimage.binary_fill_holes(level_set > 0)
     opened = ndimage.binary_dilation(ndimage.binary_opening(solid), mask=solid)
     regions = ndimage.label(opened if opened[peak] else solid)[0]
     inside = regions == regions[peak]
     box = bounding_box(inside, margin=2)
     if max(one.stop - one.start for one in box) > 2 * REACH_MM:
         raise BmcadError("that spot has no edge nearby, as a vessel has none; outline it in a viewer instead")
-    return part.with_voxels(np.where(inside, np.abs(field), -np.abs(field)).astype(np.float32)).crop(box)
+    return part.with_voxels(np.where(inside, np.abs(level_set), -np.abs(level_set)).astype(np.float32)).crop(box)

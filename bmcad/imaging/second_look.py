@@ -9,10 +9,12 @@ SURROUNDINGS_VOXELS = 2
 SHIFTS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
 
-def share_in_prior(field: Volume, current: Volume, prior: Volume, to_prior: Array) -> float:
+def contrast_ratio(level_set: Volume, current: Volume, prior: Volume, to_prior: Array) -> float:
     """How much of a lesion's contrast with its surroundings the prior already has there: 1 is all, 0 is none."""
-    part = current.crop(current.grid.box_around(field.grid.corners_lps_mm, SURROUNDINGS_VOXELS))
-    region = ndimage.binary_dilation(field.resample(part.grid, outside=-1).voxels > 0, iterations=SURROUNDINGS_VOXELS)
+    part = current.crop(current.grid.box_around(level_set.grid.corners_lps_mm, SURROUNDINGS_VOXELS))
+    region = ndimage.binary_dilation(
+        level_set.resample(part.grid, outside=-1).voxels > 0, iterations=SURROUNDINGS_VOXELS
+    )
     before = prior.crop(prior.grid.box_around(part.grid.moved(to_prior).corners_lps_mm, 3))
     if not region.any() or not before.voxels.size:
         return 0.0

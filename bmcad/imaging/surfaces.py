@@ -37,9 +37,9 @@ class Surroundings:
         self.centre, self.axes = sparse.mean(0), brain.grid.axes
         self.radii_mm = np.ptp(sparse @ self.axes, axis=0) / 2
 
-    def surface_of(self, field: Volume) -> Surface | None:
-        grid = Grid.around(field.grid.corners_lps_mm, 1, self.axes, margin_mm=SHELL_MM + MASK_SLACK_MM)
-        outside = field.resample(grid, outside=-1).voxels <= 0
+    def surface_of(self, level_set: Volume) -> Surface | None:
+        grid = Grid.around(level_set.grid.corners_lps_mm, 1, self.axes, margin_mm=SHELL_MM + MASK_SLACK_MM)
+        outside = level_set.resample(grid, outside=-1).voxels <= 0
         if outside.all():
             return None
         distance_mm = ndimage.distance_transform_edt(outside)

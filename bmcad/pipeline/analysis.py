@@ -11,12 +11,12 @@ from bmcad.dicom.source import Source
 from bmcad.errors import IncompleteError, UnsuitableError
 from bmcad.imaging.surfaces import Surroundings
 from bmcad.imaging.volume import Volume
-from bmcad.pipeline.measure import describe, point
+from bmcad.pipeline.measure import measure_outline, point
 from bmcad.pipeline.select_series import Choice
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.storage.encoding import ExamFacts, Head
-from bmcad.tracking.findings import Point, Spot
+from bmcad.tracking.findings import Point, Outline
 
 MAX_WEAK_SPOTS = 80
 
@@ -26,10 +26,10 @@ class Analysis:
     source: Source
     facts: ExamFacts
     head: Head
-    spots: list[tuple[Spot, Volume]]
+    spots: list[tuple[Outline, Volume]]
 
 
-def outline(model: Segmenter, scan: Scan, source: Source, midline: Sequence[Point]) -> list[tuple[Spot, Volume]]:
+def outline(model: Segmenter, scan: Scan, source: Source, midline: Sequence[Point]) -> list[tuple[Outline, Volume]]:
     """The lesions, and then the strongest of the weak spots."""
     found = detect(model, scan)
     kept = sum(candidate.kept for candidate in found)
@@ -37,8 +37,10 @@ def outline(model: Segmenter, scan: Scan, source: Source, midline: Sequence[Poin
         raise UnsuitableError(f"the model marks {kept} spots; over {limits.LESIONS} the result is not to be trusted")
     surroundings, spots = Surroundings(scan.brain, source.grid), []
     for one in found[: kept + MAX_WEAK_SPOTS]:
-        surface = surroundings.surface_of(one.field) if one.kept else None
-        spots.append((describe(one.field, one.confidence, one.kept, source, midline, surface), one.field))
+        surface = surroundings.surface_of(one.level_set) if one.kept else None
+        spots.append(
+            (measure_outline(one.level_set, one.confidence, one.kept, source, midline, surface), one.level_set)
+        )
     return spots
 
 

@@ -15,7 +15,7 @@ from bmcad.config import Config
 from bmcad.dicom.files import Instance, find_files, read_instance
 from bmcad.dicom.header import Study, text
 from bmcad.errors import BmcadError
-from bmcad.pipeline.examine import Road
+from bmcad.pipeline.examine import Pipeline
 from bmcad.pipeline.report import issue_reports
 from bmcad.progress import Progress, counted
 from bmcad.reporting.result import result_json
@@ -74,9 +74,9 @@ def analyze(
         closing(Store(Path(scratch), create=True)) as store,
     ):
         out.mkdir(parents=True, exist_ok=True)
-        road = Road(store, config, assume_t1c)
+        pipeline = Pipeline(store, config, assume_t1c)
         for uid in counted(studies.by_date(), "Analysing studies", progress):
-            outcome = road.examine(studies.take(uid), final=True)
+            outcome = pipeline.examine(studies.take(uid), final=True)
             with store.write() as session:
                 outcome.record(session, announce=False)
         with store.read() as session:

@@ -40,7 +40,7 @@ class Outcome:
         return exam
 
 
-class Road:
+class Pipeline:
     """Holds the networks, loaded once."""
 
     def __init__(self, store: Store, config: Config, assume_t1c: bool = False) -> None:

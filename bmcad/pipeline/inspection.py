@@ -41,7 +41,7 @@ def segment_file(
     try:
         scan = BrainMasker(device).scan(image)
         contrast = appearance(scan.brain).contrast
-        found = [(measure(one.field), one) for one in detect(model, scan) if one.kept]
+        found = [(measure(one.level_set), one) for one in detect(model, scan) if one.kept]
         doubt = None if contrast is Contrast.GIVEN else contrast.value
         if cut_share(scan.mask, image.grid) > WHOLE_CUT:
             doubt = "it does not cover the whole brain"
@@ -50,10 +50,10 @@ def segment_file(
     except UnsuitableError as error:
         raise UnsuitableError(f"{path}: {error}") from error
     found.sort(key=lambda pair: -pair[0].volume_mm3)
-    write_nifti(image.with_voxels(label_map([[one.field] for _, one in found], image.grid)), out)
+    write_nifti(image.with_voxels(label_map([[one.level_set] for _, one in found], image.grid)), out)
     progress("Segmenting", 1, 1)
     surroundings = Surroundings(scan.brain, image.grid)
-    return [Segmented(size, one.confidence, surroundings.surface_of(one.field)) for size, one in found], doubt
+    return [Segmented(size, one.confidence, surroundings.surface_of(one.level_set)) for size, one in found], doubt
 
 
 def inspect_studies(

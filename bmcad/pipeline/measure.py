@@ -8,7 +8,7 @@ from bmcad.dicom.source import Source
 from bmcad.imaging.measure import measure, on_grid
 from bmcad.imaging.volume import Array, Volume
 from bmcad.rano.model import Size, Surface
-from bmcad.tracking.findings import Point, Spot
+from bmcad.tracking.findings import Point, Outline
 
 MIDLINE_MM = 4
 
@@ -18,20 +18,20 @@ def point(values: Array, digits: int = 2) -> Point:
     return x, y, z
 
 
-def describe(
-    field: Volume,
+def measure_outline(
+    level_set: Volume,
     confidence: float,
     kept: bool,
     source: Source,
     midline: Sequence[Point],
     surface: Surface | None = None,
-) -> Spot:
-    found = measure(field)
-    slices = int(on_grid(field, source.grid)[1].any(axis=(1, 2)).sum())
+) -> Outline:
+    found = measure(level_set)
+    slices = int(on_grid(level_set, source.grid)[1].any(axis=(1, 2)).sum())
     index = int(np.clip(round(source.grid.to_index(found.centroid_lps_mm)[0]), 0, len(source.slices) - 1))
     leftwards = (found.centroid_lps_mm - midline[0]) @ midline[1]
     first, second, third = (point(row, 3) for row in found.covariance_mm2)
-    return Spot(
+    return Outline(
         size=Size(round(found.long_axis_mm, 1), round(found.short_axis_mm, 1), max(round(found.volume_mm3), 1), slices),
         centroid_lps_mm=point(found.centroid_lps_mm, 1),
         covariance_mm2=(first, second, third),

@@ -8,9 +8,9 @@ from sqlalchemy.orm import Session
 from bmcad.dicom.header import Identity, Study
 from bmcad.pipeline.analysis import Analysis
 from bmcad.storage import outbox
-from bmcad.storage.encoding import ExamFacts, from_json, pack_field, to_json
+from bmcad.storage.encoding import ExamFacts, from_json, pack_volume, to_json
 from bmcad.storage.tables import Detection, Exam, ExamStatus, Pair, Patient
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 from bmcad.tracking.matching import Site, match
 
 
@@ -71,14 +71,14 @@ def store_analysis(session: Session, exam: Exam, analysis: Analysis) -> None:
     named = [row for row in old if row.lesion_number and not (row.remeasured_by and row.lesion_number in reported)]
     rows = {
         index: named[place]
-        for index, place in match(new, [Site.of(from_json(Spot, row.spot)) for row in named]).items()
+        for index, place in match(new, [Site.of(from_json(Outline, row.spot)) for row in named]).items()
     }
     for row in old:
         if row not in rows.values():
             session.delete(row)
-    for index, (spot, field) in enumerate(analysis.spots):
+    for index, (spot, level_set) in enumerate(analysis.spots):
         row = rows.get(index) or Detection(exam_id=exam.id)
-        row.spot, row.field, row.remeasured_by = to_json(spot), pack_field(field), None
+        row.spot, row.level_set, row.remeasured_by = to_json(spot), pack_volume(level_set), None
         session.add(row)
     _forget_pairs(session, exam)
     exam.status, exam.reason, exam.announce = ExamStatus.ANALYZED, None, False

@@ -8,10 +8,10 @@ from sqlalchemy import select
 
 from bmcad.dicom.source import Source
 from bmcad.errors import UnsuitableError
-from bmcad.imaging.second_look import share_in_prior
+from bmcad.imaging.second_look import contrast_ratio
 from bmcad.pipeline.analysis import outline
 from bmcad.segmentation.model import Scan, Segmenter
-from bmcad.storage.encoding import ExamFacts, from_json, pack_field, to_json
+from bmcad.storage.encoding import ExamFacts, from_json, pack_volume, to_json
 from bmcad.storage.images import load_head
 from bmcad.storage.store import Store
 from bmcad.storage.tables import Detection, Exam, ExamStatus, Pair
@@ -50,15 +50,15 @@ def _remeasure(store: Store, model: Segmenter, exam: Exam, facts: ExamFacts) -> 
             return
         stored.facts = to_json(replace(facts, remeasured_by=(*facts.remeasured_by, model.name)))
         rows = [
-            Detection(exam_id=exam.id, spot=to_json(spot), field=pack_field(field), remeasured_by=model.name)
-            for spot, field in spots
+            Detection(exam_id=exam.id, spot=to_json(spot), level_set=pack_volume(level_set), remeasured_by=model.name)
+            for spot, level_set in spots
         ]
         session.add_all(rows)
         session.flush()
         for pair in session.scalars(select(Pair).filter_by(exam_id=exam.id, succeeded=True)):
             prior, to_prior = load_head(store, session.get_one(Exam, pair.prior_id)), np.array(pair.matrix)
             pair.shares = pair.shares | {
-                str(row.id): share_in_prior(field, head.levels, prior.levels, to_prior)
-                for row, (spot, field) in zip(rows, spots, strict=True)
+                str(row.id): contrast_ratio(level_set, head.levels, prior.levels, to_prior)
+                for row, (spot, level_set) in zip(rows, spots, strict=True)
                 if spot.kept
             }

@@ -13,14 +13,14 @@ from bmcad.config import Config
 from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
 from bmcad.imaging.registration import register
-from bmcad.imaging.second_look import share_in_prior
+from bmcad.imaging.second_look import contrast_ratio
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
 from bmcad.reporting.pictures.summary import Images
 from bmcad.reporting.result import result_json
 from bmcad.storage import jobs, outbox
 from bmcad.storage.encoding import from_json
-from bmcad.storage.images import load_fields, load_head
+from bmcad.storage.images import load_level_sets, load_head
 from bmcad.storage.store import Store
 from bmcad.storage.tables import Delivery, DeliveryState, Detection, Exam, Lesion, Pair, Patient, Report
 from bmcad.tracking.course import Course
@@ -79,9 +79,10 @@ def _register(session: Session, store: Store, history: History) -> list[Pair]:
         now, before = load_head(store, exam), load_head(store, prior)
         found = register(now.brain, before.brain)
         kept = [row.id for row in history.detections_of[exam.id] if history.spots[row.id].kept]
-        fields = load_fields(session, kept if found.succeeded else [])
+        level_sets = load_level_sets(session, kept if found.succeeded else [])
         shares = {
-            str(key): share_in_prior(field, now.levels, before.levels, found.matrix) for key, field in fields.items()
+            str(key): contrast_ratio(level_set, now.levels, before.levels, found.matrix)
+            for key, level_set in level_sets.items()
         }
         pairs.append(
             Pair(
@@ -120,8 +121,8 @@ def _draft(session: Session, store: Store, config: Config, course: Course, exam:
     link = course.history.links[exam.id]
     images = Images(
         levels=load_head(store, exam).levels,
-        fields=load_fields(
-            session, (key for one in findings.lesions for key in (*one.detections, *one.previous_detections))
+        level_sets=load_level_sets(
+            session, (key for one in findings.lesions for key in (*one.outline_keys, *one.previous_outline_keys))
         ),
         prior=load_head(store, course.exams[link.prior_id]).levels if link else None,
         to_prior=np.array(link.matrix) if link else None,
@@ -138,5 +139,5 @@ def _keep_identities(session: Session, patient: Patient, course: Course) -> None
             session.add(Lesion(patient_id=patient.id, number=number, tracking_uid=tracking_uid))
     patient.last_lesion_number = numbering.last
     for key, number in numbering.of_row.items():
-        if course.history.detections[key].lesion_number != number:
+        if course.history.outline_keys[key].lesion_number != number:
             session.execute(update(Detection).filter_by(id=key).values(lesion_number=number))

@@ -17,7 +17,7 @@ CONFIRMATION_DAYS = 28
 class Scale:
     """One way to size lesions, with the changes that make a response or a progression."""
 
-    field: str
+    attribute: str
     name: str
     unit: str
     response_fall: float

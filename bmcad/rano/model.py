@@ -66,7 +66,7 @@ class Size:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Observation:
     """One lesion at one exam."""
 
     presence: Presence = Presence.ABSENT
@@ -74,9 +74,9 @@ class Sighting:
     confidence: float = 1
     merged_into: int | None = None
     in_retrospect: Size | None = None
-    """At a first sighting: what a second look found at this place in the previous exam."""
+    """At a first observation: what a second look found at this place in the previous exam."""
     was_hidden: bool = False
-    """At a first sighting: the previous exam's coverage or slices could not have shown it."""
+    """At a first observation: the previous exam's coverage or slices could not have shown it."""
     surface: Surface | None = None
 
     @property
@@ -89,16 +89,16 @@ class Sighting:
 
 
 @dataclass(frozen=True)
-class Visit:
+class TimePoint:
     key: int
     date: dt.date
     slice_mm: float
-    sightings: Mapping[int, Sighting]
+    observations: Mapping[int, Observation]
     partial: bool = False
     """Part of the brain lies outside the images."""
 
-    def of(self, lesion: int) -> Sighting:
-        return self.sightings.get(lesion, Sighting())
+    def of(self, lesion: int) -> Observation:
+        return self.observations.get(lesion, Observation())
 
 
 @dataclass(frozen=True)

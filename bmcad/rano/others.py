@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bmcad.rano.criteria import Criteria, reaches
-from bmcad.rano.model import Knowledge, Presence, Sighting, Visit
+from bmcad.rano.model import Knowledge, Presence, Observation, TimePoint
 from bmcad.rano.targets import is_measured, masses
 
 
 @dataclass(frozen=True)
 class NewLesions:
-    """What one visit says about new lesions."""
+    """What one time point says about new lesions."""
 
     new: tuple[int, ...] = ()
     """First shown here, and not equivocal."""
@@ -25,66 +25,71 @@ class NewLesions:
 
 @dataclass
 class NewLesionWatch:
-    """Reads the visits in order, and remembers the equivocal lesions."""
+    """Reads the time points in order, and remembers the equivocal lesions."""
 
     knowledge: Knowledge
     criteria: Criteria
     known: set[int] = field(default_factory=set)
-    pending: dict[int, Visit] = field(default_factory=dict)
-    """Each equivocal lesion's first visit."""
+    pending: dict[int, TimePoint] = field(default_factory=dict)
+    """Each equivocal lesion's first time point."""
 
-    def read(self, visit: Visit, is_first: bool) -> NewLesions:
+    def read(self, time_point: TimePoint, is_first: bool) -> NewLesions:
         fresh = {
-            n: sighting for n, sighting in sorted(visit.sightings.items()) if sighting.shown and n not in self.known
+            n: observation
+            for n, observation in sorted(time_point.observations.items())
+            if observation.shown and n not in self.known
         }
         self.known |= set(fresh)
         if is_first:
             return NewLesions()
-        old = [lesion for lesion, sighting in fresh.items() if self._was_there(sighting)]
+        old = [lesion for lesion, observation in fresh.items() if self._was_there(observation)]
         arrived = [lesion for lesion in fresh if lesion not in old]
-        self.pending |= {lesion: visit for lesion in arrived if self._is_equivocal(lesion, fresh[lesion])}
+        self.pending |= {lesion: time_point for lesion in arrived if self._is_equivocal(lesion, fresh[lesion])}
 
-        seen = [lesion for lesion in self.pending if visit.of(lesion).presence is Presence.SEEN]
-        settled = {lesion for lesion in seen if self._grew(self.pending[lesion].of(lesion), visit.of(lesion))}
-        sure = [n for n in seen if not self._doubtful(visit.of(n)) and not self.pending[n].of(n).was_hidden]
+        seen = [lesion for lesion in self.pending if time_point.of(lesion).presence is Presence.SEEN]
+        settled = {lesion for lesion in seen if self._grew(self.pending[lesion].of(lesion), time_point.of(lesion))}
+        sure = [n for n in seen if not self._doubtful(time_point.of(n)) and not self.pending[n].of(n).was_hidden]
         if len(sure) >= self.criteria.small_new_lesions_for_progression:
             settled |= set(sure)
         dates = [self.pending.pop(lesion).date for lesion in settled]
         new = tuple(lesion for lesion in arrived if lesion not in self.pending)
         return NewLesions(
             new=new,
-            equivocal=tuple(lesion for lesion in sorted(self.pending) if visit.of(lesion).shown),
+            equivocal=tuple(lesion for lesion in sorted(self.pending) if time_point.of(lesion).shown),
             confirmed=tuple(sorted(settled - set(new))),
             in_retrospect=tuple(old),
-            first_shown=min(dates, default=visit.date if new else None),
+            first_shown=min(dates, default=time_point.date if new else None),
         )
 
-    def _was_there(self, sighting: Sighting) -> bool:
-        before = sighting.in_retrospect
-        return before is not None and not self._grew(Sighting(size=before), sighting)
+    def _was_there(self, observation: Observation) -> bool:
+        before = observation.in_retrospect
+        return before is not None and not self._grew(Observation(size=before), observation)
 
-    def _grew(self, before: Sighting, now: Sighting) -> bool:
+    def _grew(self, before: Observation, now: Observation) -> bool:
         return reaches(now.size.long_axis_mm - before.size.long_axis_mm, self.criteria.growth_mm)
 
-    def _doubtful(self, sighting: Sighting) -> bool:
-        return sighting.confidence < self.criteria.doubtful_below_confidence
+    def _doubtful(self, observation: Observation) -> bool:
+        return observation.confidence < self.criteria.doubtful_below_confidence
 
-    def _is_equivocal(self, lesion: int, sighting: Sighting) -> bool:
+    def _is_equivocal(self, lesion: int, observation: Observation) -> bool:
         if self.criteria.any_new_lesion_is_progression or lesion in self.knowledge.confirmed_lesions:
             return False
-        small = reaches(self.criteria.equivocal_up_to_mm, sighting.size.long_axis_mm)
-        return small or self._doubtful(sighting) or sighting.was_hidden
+        small = reaches(self.criteria.equivocal_up_to_mm, observation.size.long_axis_mm)
+        return small or self._doubtful(observation) or observation.was_hidden
 
 
-def progressed_non_targets(visits: Sequence[Visit], lesions: Sequence[int], criteria: Criteria) -> list[int]:
-    """Those that, at the last visit, have grown unequivocally from their own smallest since the first."""
+def progressed_non_targets(time_points: Sequence[TimePoint], lesions: Sequence[int], criteria: Criteria) -> list[int]:
+    """Those that, at the last time point, have grown unequivocally from their own smallest since the first."""
 
     def smallest(lesion: int) -> float | None:
-        shown = next((index for index, visit in enumerate(visits) if lesion in visit.sightings), len(visits))
-        sizes = [v.of(lesion).size.long_axis_mm for v in visits[shown:-1] if is_measured(v, lesion)]
+        shown = next(
+            (index for index, time_point in enumerate(time_points) if lesion in time_point.observations),
+            len(time_points),
+        )
+        sizes = [v.of(lesion).size.long_axis_mm for v in time_points[shown:-1] if is_measured(v, lesion)]
         return min(sizes, default=None)
 
-    current, progressed = visits[-1], []
+    current, progressed = time_points[-1], []
     for mass, members in masses(current, lesions).items():
         before = [size for lesion in members if (size := smallest(lesion)) is not None]
         if mass not in lesions or len(before) < len(members):

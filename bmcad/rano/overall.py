@@ -10,7 +10,7 @@ from bmcad.rano.targets import TargetVerdict
 
 @dataclass(frozen=True)
 class Evidence:
-    """All that bears on a visit's category, apart from its targets."""
+    """All that bears on a time point's category, apart from its targets."""
 
     new_lesions: NewLesions
     progressed: Sequence[int]

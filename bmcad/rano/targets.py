@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 from bmcad.rano import criteria as c
 from bmcad.rano.criteria import Criteria, Scale, reaches
-from bmcad.rano.model import Category, Knowledge, Presence, Size, Sums, Therapy, Visit, naming
+from bmcad.rano.model import Category, Knowledge, Presence, Size, Sums, Therapy, TimePoint, naming
 
 RELIABLE_OUTLINE_CONFIDENCE = 0.1
 
 
-def measurable_limit_mm(baseline: Visit, criteria: Criteria) -> int:
+def measurable_limit_mm(baseline: TimePoint, criteria: Criteria) -> int:
     if criteria.measurable_mm != "auto":
         return criteria.measurable_mm
     return c.MODIFIED_MEASURABLE_MM if reaches(c.MODIFIED_MAX_SLICE_MM, baseline.slice_mm) else c.MEASURABLE_MM
@@ -25,11 +25,11 @@ def is_measurable(size: Size, slice_mm: float, limit_mm: int) -> bool:
 
 
 def choose_targets(
-    visits: Sequence[Visit], equivocal: Sequence[int], knowledge: Knowledge, criteria: Criteria
+    time_points: Sequence[TimePoint], equivocal: Sequence[int], knowledge: Knowledge, criteria: Criteria
 ) -> tuple[int, ...]:
-    """The targets of the last visit, as a baseline."""
-    baseline = visits[-1]
-    shown = [lesion for lesion, sighting in baseline.sightings.items() if sighting.shown]
+    """The targets of the last time point, as a baseline."""
+    baseline = time_points[-1]
+    shown = [lesion for lesion, observation in baseline.observations.items() if observation.shown]
     if baseline.key in knowledge.targets:
         return tuple(lesion for lesion in knowledge.targets[baseline.key] if lesion in shown)
     limit_mm = measurable_limit_mm(baseline, criteria)
@@ -39,15 +39,17 @@ def choose_targets(
         if lesion not in equivocal
         and not baseline.of(lesion).dural
         and is_measurable(baseline.of(lesion).size, baseline.slice_mm, limit_mm)
-        and _untreated_or_regrown(lesion, visits, knowledge, criteria)
+        and _untreated_or_regrown(lesion, time_points, knowledge, criteria)
     ]
     eligible.sort(key=lambda lesion: (-baseline.of(lesion).size.long_axis_mm, -baseline.of(lesion).size.volume_mm3))
     return tuple(eligible[: c.MAX_TARGETS])
 
 
-def _untreated_or_regrown(lesion: int, visits: Sequence[Visit], knowledge: Knowledge, criteria: Criteria) -> bool:
-    baseline = visits[-1]
-    first_seen = next(visit.date for visit in visits if visit.of(lesion).shown)
+def _untreated_or_regrown(
+    lesion: int, time_points: Sequence[TimePoint], knowledge: Knowledge, criteria: Criteria
+) -> bool:
+    baseline = time_points[-1]
+    first_seen = next(time_point.date for time_point in time_points if time_point.of(lesion).shown)
     dates = [
         treatment.date
         for treatment in knowledge.treatments
@@ -57,24 +59,26 @@ def _untreated_or_regrown(lesion: int, visits: Sequence[Visit], knowledge: Knowl
     ]
     if not dates:
         return True
-    since = max((index for index, visit in enumerate(visits) if visit.date <= max(dates)), default=0)
-    smallest = min(v.of(lesion).size.long_axis_mm for v in visits[since:] if is_measured(v, lesion) or v is baseline)
+    since = max((index for index, time_point in enumerate(time_points) if time_point.date <= max(dates)), default=0)
+    smallest = min(
+        v.of(lesion).size.long_axis_mm for v in time_points[since:] if is_measured(v, lesion) or v is baseline
+    )
     return reaches(baseline.of(lesion).size.long_axis_mm - smallest, criteria.growth_mm)
 
 
-def is_measured(visit: Visit, lesion: int) -> bool:
+def is_measured(time_point: TimePoint, lesion: int) -> bool:
     """Whether the lesion has a size of its own here, zero included, that later growth may be counted from."""
-    sighting = visit.of(lesion)
-    if sighting.presence is Presence.FAINT:
-        return sighting.confidence >= RELIABLE_OUTLINE_CONFIDENCE
-    return sighting.presence in (Presence.SEEN, Presence.ABSENT)
+    observation = time_point.of(lesion)
+    if observation.presence is Presence.FAINT:
+        return observation.confidence >= RELIABLE_OUTLINE_CONFIDENCE
+    return observation.presence in (Presence.SEEN, Presence.ABSENT)
 
 
-def masses(visit: Visit, lesions: Sequence[int]) -> dict[int, list[int]]:
-    """The lesions, grouped under the one whose outline holds them at this visit."""
+def masses(time_point: TimePoint, lesions: Sequence[int]) -> dict[int, list[int]]:
+    """The lesions, grouped under the one whose outline holds them at this time point."""
     groups: dict[int, list[int]] = {}
     for lesion in lesions:
-        groups.setdefault(visit.of(lesion).merged_into or lesion, []).append(lesion)
+        groups.setdefault(time_point.of(lesion).merged_into or lesion, []).append(lesion)
     return groups
 
 
@@ -85,20 +89,26 @@ class TargetVerdict:
     sums: Sums
 
 
-def judge_targets(visits: Sequence[Visit], targets: Sequence[int], scale: Scale, had_cr: bool) -> TargetVerdict:
-    """The last visit against the first, which is the baseline, and the nadir between them."""
-    baseline, current = visits[0], visits[-1]
+def judge_targets(
+    time_points: Sequence[TimePoint], targets: Sequence[int], scale: Scale, had_cr: bool
+) -> TargetVerdict:
+    """The last time point against the first, which is the baseline, and the nadir between them."""
+    baseline, current = time_points[0], time_points[-1]
 
-    def value(visit: Visit, lesion: int) -> float:
-        now: float = getattr(visit.of(lesion).size, scale.field)
-        before: float = getattr(baseline.of(lesion).size, scale.field)
+    def value(time_point: TimePoint, lesion: int) -> float:
+        now: float = getattr(time_point.of(lesion).size, scale.attribute)
+        before: float = getattr(baseline.of(lesion).size, scale.attribute)
         small = scale is c.DIAMETER and 0 < now < c.MEASURABLE_MM
         return before if small and not reaches(abs(now - before), c.SMALL_TARGET_CHANGE_MM) else now
 
-    def total(visit: Visit, lesions: Sequence[int] = targets) -> float:
-        return sum(value(visit, mass) for mass in masses(visit, lesions))
+    def total(time_point: TimePoint, lesions: Sequence[int] = targets) -> float:
+        return sum(value(time_point, mass) for mass in masses(time_point, lesions))
 
-    complete = [visit for visit in visits[1:-1] if all(is_measured(visit, mass) for mass in masses(visit, targets))]
+    complete = [
+        time_point
+        for time_point in time_points[1:-1]
+        if all(is_measured(time_point, mass) for mass in masses(time_point, targets))
+    ]
     nadir = min([baseline, *complete], key=total)
     sums = Sums(round(total(current), 1), round(total(baseline), 1), round(total(nadir), 1))
     grown = [

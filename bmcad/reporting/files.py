@@ -26,7 +26,7 @@ def write_result(
     objects: dict[str, Dataset] = {}
     if findings.shown:
         labels = label_map(
-            [[images.fields[key] for key in lesion.detections] for lesion in findings.shown], source.grid
+            [[images.level_sets[key] for key in lesion.outline_keys] for lesion in findings.shown], source.grid
         )
         objects["seg"] = build_seg(issue, source, findings, labels)
         if "rtstruct" in extras:

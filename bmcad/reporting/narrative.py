@@ -82,7 +82,7 @@ def caveats(findings: Findings) -> list[str]:
 def size(lesion: LesionFinding) -> str:
     if lesion.presence is Presence.MERGED:
         return f"merged into lesion {lesion.merged_into}"
-    if lesion.spot is None:
+    if lesion.outline is None:
         return "no longer seen" if lesion.presence is Presence.ABSENT else "could not be assessed"
     return f"{lesion.size.long_axis_mm:.1f} x {lesion.size.short_axis_mm:.1f} mm"
 
@@ -91,21 +91,23 @@ def change(lesion: LesionFinding) -> str:
     if lesion.previous is None:
         return ""
     before = lesion.previous.long_axis_mm
-    return f"{lesion.size.long_axis_mm - before:+.1f} mm from {before:.1f}" if lesion.spot else f"was {before:.1f} mm"
+    return (
+        f"{lesion.size.long_axis_mm - before:+.1f} mm from {before:.1f}" if lesion.outline else f"was {before:.1f} mm"
+    )
 
 
 def lesion_line(findings: Findings, lesion: LesionFinding) -> str:
     parts = [findings.role(lesion)] if findings.role(lesion) != "gone" else []
-    if lesion.spot:
+    if lesion.outline:
         parts += [
-            lesion.spot.side,
-            f"image {lesion.spot.image_number}",
+            lesion.outline.side,
+            f"image {lesion.outline.image_number}",
             size(lesion),
             f"{lesion.size.volume_mm3:.0f} mm3",
         ]
     else:
         parts.append(size(lesion))
-    parts += [SURFACE_NAMES[lesion.spot.surface]] if lesion.spot and lesion.spot.surface else []
+    parts += [SURFACE_NAMES[lesion.outline.surface]] if lesion.outline and lesion.outline.surface else []
     parts += [change(lesion)] if lesion.previous else []
     parts += ["faint, found on a second look"] if lesion.presence is Presence.FAINT else []
     parts += ["marked by a reader"] if lesion.outlined_by_reader else []

@@ -20,12 +20,12 @@ from bmcad.imaging.measure import overlap
 from bmcad.imaging.outline import outline_at
 from bmcad.imaging.surfaces import Surroundings
 from bmcad.imaging.volume import Volume
-from bmcad.pipeline.measure import describe
+from bmcad.pipeline.measure import measure_outline
 from bmcad.review.decide import Proposal, add_to_draft
 from bmcad.segmentation.labels import NOT_LESION
 from bmcad.storage import durable
-from bmcad.storage.encoding import ExamFacts, from_json, pack_field, to_json
-from bmcad.storage.images import load_fields, load_head
+from bmcad.storage.encoding import ExamFacts, from_json, pack_volume, to_json
+from bmcad.storage.images import load_level_sets, load_head
 from bmcad.storage.store import Store, opaque
 from bmcad.storage.tables import Correction, Detection, Exam, Report
 from bmcad.tracking.course import Course
@@ -37,14 +37,14 @@ CORRECTIONS_PER_EXAM = 20
 
 
 def add_missed_lesion(store: Store, config: Config, exam: Exam, point_lps_mm: Point, author: str) -> None:
-    field = outline_at(load_head(store, exam).brain, point_lps_mm)
+    level_set = outline_at(load_head(store, exam).brain, point_lps_mm)
     with store.write() as session:
         course = Course(History.read(session, exam.patient_id), config.response, drafts=True)
-        touched = [key for key, other in _fields_of(session, course, exam.id).items() if overlap(field, other)]
+        touched = [key for key, other in _fields_of(session, course, exam.id).items() if overlap(level_set, other)]
         for key in touched:
             if course.history.spots[key].kept:
                 raise BmcadError(f"that spot is already outlined, as lesion {course.number_of[key]}")
-        _propose(session, store, exam, [field], touched, f"A missed lesion in the exam of {exam.date}", author)
+        _propose(session, store, exam, [level_set], touched, f"A missed lesion in the exam of {exam.date}", author)
 
 
 def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
@@ -68,26 +68,26 @@ def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
 
 
 def read_correction(store: Store, session: Session, key: int) -> tuple[Correction, list[Volume]]:
-    """The correction, and a field for each lesion in it."""
+    """The correction, and a level set for each lesion in it."""
     correction = session.get(Correction, key)
     if correction is None:
         raise BmcadError("there is no such correction")
-    grid, fields = from_json(ExamFacts, correction.exam.facts).grid, []
+    grid, level_sets = from_json(ExamFacts, correction.exam.facts).grid, []
     path = store.study_folder(correction.exam.study_uid) / correction.file
     for mask in read_structures(path, grid, re.compile(f"^(?!.*({NOT_LESION}))", re.IGNORECASE)):
         labels = cc3d.connected_components(mask)
         for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
             box = grown(tight, 2, mask.shape)
-            fields.append(Volume((labels[box] == label) - np.float32(0.5), grid.crop(box)))
-        if len(fields) > limits.LESIONS:
+            level_sets.append(Volume((labels[box] == label) - np.float32(0.5), grid.crop(box)))
+        if len(level_sets) > limits.LESIONS:
             raise BmcadError(f"it has over {limits.LESIONS} separate outlines")
-    return correction, fields
+    return correction, level_sets
 
 
 def settle_correction(store: Store, config: Config, key: int, accept: bool, author: str) -> Exam:
     """Accepting puts a decision in the draft, which replaces all of the exam's outlines with the correction's."""
     with store.read() as session:
-        fields = read_correction(store, session, key)[1] if accept else []
+        level_sets = read_correction(store, session, key)[1] if accept else []
     with store.write() as session:
         correction = session.get(Correction, key)
         if correction is None or correction.settled_by:
@@ -95,31 +95,41 @@ def settle_correction(store: Store, config: Config, key: int, accept: bool, auth
         correction.settled_by, exam = author, correction.exam
         if accept:
             replaced = list(session.scalars(select(Detection.id).filter_by(exam_id=exam.id)))
-            _propose(session, store, exam, fields, replaced, f"Corrected outlines for the exam of {exam.date}", author)
+            _propose(
+                session, store, exam, level_sets, replaced, f"Corrected outlines for the exam of {exam.date}", author
+            )
     return exam
 
 
 def _fields_of(session: Session, course: Course, exam_id: int) -> dict[int, Volume]:
-    return load_fields(
-        session, (key for key in course.timeline(exam_id).spots if course.history.detections[key].exam_id == exam_id)
+    return load_level_sets(
+        session, (key for key in course.timeline(exam_id).spots if course.history.outline_keys[key].exam_id == exam_id)
     )
 
 
 def _propose(
-    session: Session, store: Store, exam: Exam, fields: Sequence[Volume], replaced: list[int], summary: str, author: str
+    session: Session,
+    store: Store,
+    exam: Exam,
+    level_sets: Sequence[Volume],
+    replaced: list[int],
+    summary: str,
+    author: str,
 ) -> None:
     """A new outline takes over the number of the one that it replaces."""
     exam = session.get_one(Exam, exam.id)
     source, midline = from_json(Source, exam.source), from_json(ExamFacts, exam.facts).midline
     named = select(Detection.id, Detection.lesion_number).where(Detection.id.in_(replaced), Detection.lesion_number > 0)
     numbers = dict(session.execute(named).all())
-    old, rows = load_fields(session, numbers), []
+    old, rows = load_level_sets(session, numbers), []
     surroundings = Surroundings(load_head(store, exam).brain, source.grid)
-    for field in fields:
-        number = next((numbers[key] for key, other in old.items() if overlap(field, other)), None)
-        spot = to_json(describe(field, 1, True, source, midline, surroundings.surface_of(field)))
+    for level_set in level_sets:
+        number = next((numbers[key] for key, other in old.items() if overlap(level_set, other)), None)
+        spot = to_json(measure_outline(level_set, 1, True, source, midline, surroundings.surface_of(level_set)))
         rows.append(
-            Detection(exam_id=exam.id, spot=spot, field=pack_field(field), by_reader=True, lesion_number=number)
+            Detection(
+                exam_id=exam.id, spot=spot, level_set=pack_volume(level_set), by_reader=True, lesion_number=number
+            )
         )
     session.add_all(rows)
     session.flush()

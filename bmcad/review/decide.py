@@ -44,7 +44,7 @@ class Reader:
             raise BmcadError("name two different lesions to link")
         anchors = self._anchors([first, second])
         chains = sorted(
-            (self.course.history.chain(self.course.history.detections[key].exam_id) for key in anchors), key=len
+            (self.course.history.chain(self.course.history.outline_keys[key].exam_id) for key in anchors), key=len
         )
         if chains[0][-1] not in chains[1]:
             raise BmcadError("those lesions are in exams that could not be aligned, so they cannot be linked")
@@ -132,9 +132,9 @@ class Reader:
 
     def _in_exam(self, lesion: int, exam: int) -> list[int]:
         trace = self.course.timeline(exam).traces[exam].get(lesion)
-        if trace is None or not trace.detections:
+        if trace is None or not trace.outline_keys:
             raise BmcadError(f"lesion {lesion} is not seen in the exam of {self._date(exam)}")
-        return list(trace.detections)
+        return list(trace.outline_keys)
 
 
 def add_to_draft(session: Session, patient_id: int, proposal: Proposal, author: str) -> None:

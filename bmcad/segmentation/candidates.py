@@ -13,7 +13,7 @@ from bmcad.imaging.volume import Volume
 from bmcad.segmentation.model import OperatingPoint, Scan
 
 MIN_VOLUME_MM3 = 3
-FIELD_LIMIT = 12.0
+LEVEL_SET_LIMIT = 12.0
 WEAK_OUTLINE_BELOW = 1.5
 SURE = 0.9
 THICK_OVER_MM = 3.05
@@ -25,7 +25,7 @@ TISSUE_LEVELS = (0.95, 1.15)
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    field: Volume
+    level_set: Volume
     """A small crop that is positive inside this candidate alone."""
     peak_logit: float
     volume_mm3: float
@@ -38,28 +38,28 @@ def candidates(logits: Volume, scan: Scan, point: OperatingPoint) -> list[Candid
     """Every candidate that enhances, the strongest first."""
     weak = _components(logits, point.second_look_logit - WEAK_OUTLINE_BELOW, below=0)
     found = [
-        _judged(field, peak, scan, point)
-        for field, peak in (*_components(logits, 0), *weak)
-        if peak >= point.second_look_logit and _enhances(field, scan.brain)
+        _judged(level_set, peak, scan, point)
+        for level_set, peak in (*_components(logits, 0), *weak)
+        if peak >= point.second_look_logit and _enhances(level_set, scan.brain)
     ]
     return sorted(found, key=lambda candidate: (not candidate.kept, -candidate.score))
 
 
-def _judged(field: Volume, peak: float, scan: Scan, point: OperatingPoint) -> Candidate:
+def _judged(level_set: Volume, peak: float, scan: Scan, point: OperatingPoint) -> Candidate:
     """A spot too small for the slices to resolve may be any vessel or flow ghost, so the network must be sure of it."""
     # A weak spot's outline is drawn below zero, so its size is no evidence.
-    volume_mm3 = np.count_nonzero(field.voxels > 0) * field.grid.voxel_mm3 if peak > 0 else MIN_VOLUME_MM3
+    volume_mm3 = np.count_nonzero(level_set.voxels > 0) * level_set.grid.voxel_mm3 if peak > 0 else MIN_VOLUME_MM3
     score = point.score(peak, volume_mm3)
     confidence = point.confidence(score)
     resolved_mm = scan.slice_mm * (THICK_RESOLVED_STEPS if scan.slice_mm > THICK_OVER_MM else RESOLVED_STEPS)
-    kept = score >= point.keep_logit and (confidence >= SURE or measure(field).long_axis_mm >= resolved_mm)
-    return Candidate(field, peak, volume_mm3, score, confidence, kept)
+    kept = score >= point.keep_logit and (confidence >= SURE or measure(level_set).long_axis_mm >= resolved_mm)
+    return Candidate(level_set, peak, volume_mm3, score, confidence, kept)
 
 
-def _enhances(field: Volume, brain: Volume) -> bool:
+def _enhances(level_set: Volume, brain: Volume) -> bool:
     """A network can take a round gyrus for a lesion by its shape alone."""
-    part = brain.crop(brain.grid.box_around(field.grid.corners_lps_mm, 2))
-    inside = field.resample(part.grid, outside=-1).voxels > 0
+    part = brain.crop(brain.grid.box_around(level_set.grid.corners_lps_mm, 2))
+    inside = level_set.resample(part.grid, outside=-1).voxels > 0
     around = part.voxels[~inside & (part.voxels > 0)]
     tissue = np.clip(np.median(around), *TISSUE_LEVELS) if around.size else 1
     return bool(inside.any() and np.percentile(part.voxels[inside], 97) >= MIN_ENHANCEMENT * tissue)
@@ -74,7 +74,7 @@ def _components(logits: Volume, level: float, below: float = np.inf) -> Iterator
         box = grown(tight, 2, labels.shape)
         crop, own = logits.crop(box), labels[box] == label
         if (peak := float(crop.voxels[own].max())) < below:
-            field = np.clip(crop.voxels - level, -FIELD_LIMIT, FIELD_LIMIT)
-            field[~own & (field > 0)] = -1
-            field[ndimage.binary_fill_holes(own) & ~own] = 1  # A lesion includes the necrosis that it encloses.
-            yield crop.with_voxels(field), peak
+            level_set = np.clip(crop.voxels - level, -LEVEL_SET_LIMIT, LEVEL_SET_LIMIT)
+            level_set[~own & (level_set > 0)] = -1
+            level_set[ndimage.binary_fill_holes(own) & ~own] = 1  # A lesion includes the necrosis that it encloses.
+            yield crop.with_voxels(level_set), peak

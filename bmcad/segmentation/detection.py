@@ -38,24 +38,26 @@ def detect(model: Segmenter, scan: Scan, logits: Volume | None = None) -> list[C
     completed: list[Candidate] = []
     joined: set[Candidate] = set()
     for one in found:
-        whole = next((other for other in again if overlap(one.field, other.field)), None) if one in cut else None
+        whole = (
+            next((other for other in again if overlap(one.level_set, other.level_set)), None) if one in cut else None
+        )
         if whole is None or whole.volume_mm3 <= one.volume_mm3:
             completed.append(one)
         elif whole not in joined:
-            completed.append(replace(one, field=whole.field, volume_mm3=whole.volume_mm3))
+            completed.append(replace(one, level_set=whole.level_set, volume_mm3=whole.volume_mm3))
             joined.add(whole)
     return completed
 
 
 def _beyond_the_mask(candidate: Candidate, scan: Scan) -> Volume | None:
     """The solid mass outside the mask that adjoins the lesion and is as bright, with a little of its surroundings."""
-    box, outline = on_grid(candidate.field, scan.brain.grid)
+    box, outline = on_grid(candidate.level_set, scan.brain.grid)
     brain, head = scan.brain.voxels[box], scan.box.voxels[box]
     if not (ndimage.binary_dilation(outline) & (brain == 0) & (head > 0)).any():
         return None
     reach_mm = np.clip(np.cbrt(6 / np.pi * candidate.volume_mm3), *REACH_MM)
-    grid = _grown(candidate.field.grid, int(reach_mm) + CONTEXT_VOXELS)
-    lesion = candidate.field.resample(grid, outside=-1).voxels > 0
+    grid = _grown(candidate.level_set.grid, int(reach_mm) + CONTEXT_VOXELS)
+    lesion = candidate.level_set.resample(grid, outside=-1).voxels > 0
     levels = scan.head.binned(SPACING_MM).resample(grid).voxels * np.median(brain[outline] / (head[outline] + 1e-9))
     level = np.percentile(levels[lesion], BRIGHT_PERCENTILE)
     alike = (levels > (1 + level) / 2) & (levels < FAT_FROM * level)

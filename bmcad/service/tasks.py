@@ -11,7 +11,7 @@ from bmcad.config import Config
 from bmcad.dicom.files import Instance, read_instance
 from bmcad.dicom.header import Identity, Study
 from bmcad.errors import CorruptError, UnsuitableError
-from bmcad.pipeline.examine import Outcome, Road
+from bmcad.pipeline.examine import Outcome, Pipeline
 from bmcad.pipeline.remeasure import remeasure_priors
 from bmcad.pipeline.report import issue_reports
 from bmcad.storage.store import Store
@@ -24,13 +24,13 @@ class Tasks:
     def __init__(self, config: Config, assume_t1c: bool) -> None:
         self.config = config
         self.store = Store(config.node.data_dir)
-        self.road = Road(self.store, config, assume_t1c)
+        self.pipeline = Pipeline(self.store, config, assume_t1c)
 
     def examine(self, job_id: int) -> None:
         if job := self._job(job_id):
             images = self._images(job)
             final = job.state == JobState.WAITING or job.fetched
-            self._finish(job, self.road.examine(images, final) if images else None, final)
+            self._finish(job, self.pipeline.examine(images, final) if images else None, final)
 
     def give_up(self, job_id: int) -> None:
         """Record a study that keeps crashing the worker as failed, without touching its pixels."""
@@ -41,7 +41,7 @@ class Tasks:
             )
 
     def report(self, patient_id: int) -> None:
-        remeasure_priors(self.store, self.road.model, patient_id)
+        remeasure_priors(self.store, self.pipeline.model, patient_id)
         for report in issue_reports(self.store, self.config, patient_id):
             log.info("Exam %d: issued report %d", report.exam_id, report.id)
 

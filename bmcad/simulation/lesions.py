@@ -21,7 +21,7 @@ class Lesion:
     seed: int = 0
     """Fixes shape and texture, so that the same lesion can be drawn at another size."""
 
-    def field(self) -> Volume:
+    def level_set(self) -> Volume:
         """Depth below the surface, in mm: a squarish ellipsoid with up to three buds."""
         rng, radius = np.random.default_rng(self.seed), self.diameter_mm / 2
         grid = Grid.around(np.array([self.centre_lps_mm]), STEP_MM, margin_mm=1.5 * radius + 3)
@@ -35,10 +35,10 @@ class Lesion:
 
     def paint(self, image: Volume, median: float) -> None:
         """Draw it, in place, as solid and fading outwards, speckled, or a rim around a dark centre."""
-        rng, field = np.random.default_rng([self.seed, 1]), self.field()
-        depth, kind = field.voxels / (self.diameter_mm / 2), rng.integers(3)
+        rng, level_set = np.random.default_rng([self.seed, 1]), self.level_set()
+        depth, kind = level_set.voxels / (self.diameter_mm / 2), rng.integers(3)
         if kind == 0 and self.diameter_mm > 8:
-            texture = 1 - rng.uniform(0.9, 1.4) * special.expit((field.voxels - 1.2 - self.diameter_mm / 10) / 0.5)
+            texture = 1 - rng.uniform(0.9, 1.4) * special.expit((level_set.voxels - 1.2 - self.diameter_mm / 10) / 0.5)
         elif kind == 1:
             texture = 1 + 0.2 * np.sign(ndimage.gaussian_filter(rng.normal(size=depth.shape), 2))
         else:
@@ -46,11 +46,11 @@ class Lesion:
         sigma = rng.uniform(0.45, 0.8) / STEP_MM
         inside = (depth > 0).astype(np.float32)
         values = inside * median * (1 + (self.brightness - 1) * texture).astype(np.float32)
-        box = image.grid.box_around(field.grid.corners_lps_mm)
+        box = image.grid.box_around(level_set.grid.corners_lps_mm)
         part = image.crop(box)
         if part.voxels.size:
             share, added = (
-                field.with_voxels(ndimage.gaussian_filter(v, sigma)).resample(part.grid).voxels
+                level_set.with_voxels(ndimage.gaussian_filter(v, sigma)).resample(part.grid).voxels
                 for v in (inside, values)
             )
             image.voxels[box] = (part.voxels * (1 - share) + added) * (part.voxels != 0)

@@ -54,11 +54,11 @@ def from_json[T](kind: type[T], stored: dict[str, Any] | None) -> T:
     return _adapter(kind).validate_python(stored)  # type: ignore[arg-type]
 
 
-def pack_field(field: Volume) -> bytes:
-    return _pack(np.savez_compressed, voxels=field.voxels.astype(np.float32), affine=field.grid.affine)
+def pack_volume(level_set: Volume) -> bytes:
+    return _pack(np.savez_compressed, voxels=level_set.voxels.astype(np.float32), affine=level_set.grid.affine)
 
 
-def unpack_field(content: bytes) -> Volume:
+def unpack_volume(content: bytes) -> Volume:
     with np.load(io.BytesIO(content)) as arrays:
         voxels = arrays["voxels"]
         return Volume(voxels, Grid(voxels.shape, arrays["affine"]))
@@ -80,7 +80,7 @@ class Head:
 
     @classmethod
     def unpack(cls, content: bytes) -> Head:
-        levels = unpack_field(content)
+        levels = unpack_volume(content)
         with np.load(io.BytesIO(content)) as arrays:
             inside = np.unpackbits(arrays["inside"], count=levels.voxels.size).reshape(levels.grid.shape)
         return cls(levels, levels.with_voxels(inside.view(bool)))

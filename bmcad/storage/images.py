@@ -8,7 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from bmcad.imaging.volume import Volume
-from bmcad.storage.encoding import ExamFacts, Head, from_json, unpack_field
+from bmcad.storage.encoding import ExamFacts, Head, from_json, unpack_volume
 from bmcad.storage.store import Store
 from bmcad.storage.tables import Detection, Exam
 
@@ -23,6 +23,6 @@ def load_head(store: Store, exam: Exam) -> Head:
     return _read(store.study_folder(exam.study_uid) / from_json(ExamFacts, exam.facts).head_file)
 
 
-def load_fields(session: Session, detections: Iterable[int]) -> dict[int, Volume]:
-    rows = session.execute(select(Detection.id, Detection.field).where(Detection.id.in_(list(detections))))
-    return {key: unpack_field(content) for key, content in rows}
+def load_level_sets(session: Session, outline_keys: Iterable[int]) -> dict[int, Volume]:
+    rows = session.execute(select(Detection.id, Detection.level_set).where(Detection.id.in_(list(outline_keys))))
+    return {key: unpack_volume(content) for key, content in rows}

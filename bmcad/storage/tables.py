@@ -99,7 +99,7 @@ class Detection(Table):
     id: Mapped[Key]
     exam_id: Mapped[OfExam]
     spot: Mapped[dict[str, Any]]
-    field: Mapped[bytes] = mapped_column(deferred=True)
+    level_set: Mapped[bytes] = mapped_column(deferred=True)
     by_reader: Mapped[bool] = mapped_column(default=False)
     """It counts only while a decision adds it."""
     lesion_number: Mapped[int | None]

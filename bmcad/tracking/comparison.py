@@ -5,7 +5,7 @@ import datetime as dt
 from bmcad.dicom.header import PLACEHOLDER_ID
 from bmcad.rano.assess import assess, not_evaluable
 from bmcad.rano.criteria import Criteria
-from bmcad.rano.model import Assessment, Presence, Sighting, Size, Visit, naming
+from bmcad.rano.model import Assessment, Presence, Observation, Size, TimePoint, naming
 from bmcad.storage.tables import Exam, Priors
 from bmcad.tracking.decisions import Decided, entered
 from bmcad.tracking.findings import Findings, LesionFinding
@@ -21,13 +21,13 @@ class Comparison:
         self.history, self.timeline, self.criteria = timeline.history, timeline, criteria
         self.knowledge = decided.knowledge(timeline.number_of)
         self.exams = {exam.id: exam for exam in timeline.exams}
-        self.visits = {exam_id: self._visit(exam) for exam_id, exam in self.exams.items()}
+        self.time_points = {exam_id: self._time_point(exam) for exam_id, exam in self.exams.items()}
         self.assessments: dict[int, Assessment] = {}
         for exam_id in reversed(self.exams):
             if exam_id not in self.assessments:
                 chain = self.history.chain(exam_id)
                 self.assessments |= zip(
-                    chain, assess([self.visits[key] for key in chain], self.knowledge, criteria), strict=True
+                    chain, assess([self.time_points[key] for key in chain], self.knowledge, criteria), strict=True
                 )
 
     def _in_retrospect(self, exam_id: int, trace: Trace) -> Size | None:
@@ -38,7 +38,7 @@ class Comparison:
         link = self.history.links[exam_id]
         if link is None or not trace.is_first:
             return None
-        key, weak = trace.detections[0], self.timeline.spots.get(trace.weak_before or 0)
+        key, weak = trace.outline_keys[0], self.timeline.spots.get(trace.weak_before or 0)
         share = link.shares.get(str(self.timeline.outlines.row(key)), 1 if weak else 0)
         if share < (SHARE_WITH_WEAK_SPOT if weak else SHARE_ALONE):
             return None
@@ -48,9 +48,9 @@ class Comparison:
         )
         return max(estimate, weak.size if weak else estimate, key=lambda size: size.long_axis_mm)
 
-    def _sighting(self, exam_id: int, trace: Trace) -> Sighting:
-        spots = [self.timeline.spots[key] for key in trace.detections]
-        return Sighting(
+    def _observation(self, exam_id: int, trace: Trace) -> Observation:
+        spots = [self.timeline.spots[key] for key in trace.outline_keys]
+        return Observation(
             presence=trace.presence,
             size=sum((spot.size for spot in spots), Size()),
             confidence=max((spot.confidence for spot in spots), default=1),
@@ -60,33 +60,35 @@ class Comparison:
             surface=max(spots, key=lambda spot: spot.size.volume_mm3).surface if spots else None,
         )
 
-    def _visit(self, exam: Exam) -> Visit:
+    def _time_point(self, exam: Exam) -> TimePoint:
         facts = self.history.facts[exam.id]
-        sightings = {number: self._sighting(exam.id, trace) for number, trace in self.timeline.traces[exam.id].items()}
-        return Visit(exam.id, exam.date or dt.date.max, facts.slice_mm, sightings, facts.partial)
+        observations = {
+            number: self._observation(exam.id, trace) for number, trace in self.timeline.traces[exam.id].items()
+        }
+        return TimePoint(exam.id, exam.date or dt.date.max, facts.slice_mm, observations, facts.partial)
 
     def _lesion(self, exam_id: int, number: int, prior_id: int | None) -> LesionFinding:
-        trace, sighting = self.timeline.traces[exam_id][number], self.visits[exam_id].of(number)
+        trace, observation = self.timeline.traces[exam_id][number], self.time_points[exam_id].of(number)
         before = self.timeline.traces[prior_id].get(number) if prior_id else None
-        earlier = before.detections if before else ()
-        spots = [self.timeline.spots[key] for key in trace.detections]
+        earlier = before.outline_keys if before else ()
+        spots = [self.timeline.spots[key] for key in trace.outline_keys]
         largest = max(spots, key=lambda spot: spot.size.volume_mm3, default=None)
         x, y, z = trace.site.centre.round(1).tolist()
         return LesionFinding(
             number=number,
             tracking_uid=self.timeline.numbering.tracking_uids[number],
             presence=trace.presence,
-            size=sighting.size,
+            size=observation.size,
             site_lps_mm=largest.centroid_lps_mm if largest else (x, y, z),
             spot=largest,
-            detections=trace.detections,
+            outline_keys=trace.outline_keys,
             previous=sum((self.timeline.spots[key].size for key in earlier), Size())
             if earlier
-            else sighting.in_retrospect,
-            previous_detections=tuple(map(self.timeline.outlines.row, earlier)),
+            else observation.in_retrospect,
+            previous_outline_keys=tuple(map(self.timeline.outlines.row, earlier)),
             merged_into=trace.merged_into,
             retired=self.timeline.retired[number],
-            outlined_by_reader=any(self.history.detections[key].by_reader for key in trace.detections),
+            outlined_by_reader=any(self.history.outline_keys[key].by_reader for key in trace.outline_keys),
         )
 
     def findings(self, exam: Exam) -> Findings:
@@ -103,11 +105,11 @@ class Comparison:
             assessment = Assessment(not_evaluable(reason))
         since = [self.assessments[key] for key in chain]
         curve = [
-            (self.visits[key].date, one.diameters.current)
+            (self.time_points[key].date, one.diameters.current)
             for key, one in zip(chain, since, strict=True)
             if one.diameters
             and one.baseline_date == assessment.baseline_date
-            and not _has_unseen_target(one, self.visits[key])
+            and not _has_unseen_target(one, self.time_points[key])
         ]
         if assessment.diameters and assessment.baseline_date and (not curve or curve[0][0] != assessment.baseline_date):
             curve.insert(0, (assessment.baseline_date, assessment.diameters.baseline))
@@ -147,7 +149,7 @@ class Comparison:
         facts, model = self.history.facts, self.history.facts[exam.id].model
         others = [key for key in chain if facts[key].model != model]
         again = [key for key in others if model in facts[key].remeasured_by]
-        rows = (self.history.detections[key] for key in self.timeline.outlines.dropped)
+        rows = (self.history.outline_keys[key] for key in self.timeline.outlines.dropped)
         dropped = {row.lesion_number for row in rows if row.exam_id in chain and row.lesion_number}
         dropped -= set(self.timeline.traces[exam.id])
         notes = []
@@ -163,5 +165,5 @@ class Comparison:
         return notes
 
 
-def _has_unseen_target(assessment: Assessment, visit: Visit) -> bool:
-    return any(visit.of(number).presence is Presence.NOT_IMAGED for number in assessment.targets)
+def _has_unseen_target(assessment: Assessment, time_point: TimePoint) -> bool:
+    return any(time_point.of(number).presence is Presence.NOT_IMAGED for number in assessment.targets)

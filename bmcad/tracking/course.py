@@ -44,7 +44,7 @@ class Course:
         findings = self.findings[exam_id]
         assessment, response = findings.assessment, findings.assessment.response
         lesions = [
-            (one.detections, one.previous_detections, one.presence, one.size, one.previous, findings.role(one))
+            (one.outline_keys, one.previous_outline_keys, one.presence, one.size, one.previous, findings.role(one))
             for one in findings.lesions
         ]
         content = [

@@ -41,7 +41,7 @@ class Decided:
     def of(self, kind: Kind) -> list[dict[str, Any]]:
         return [row.details for row in self.rows if row.kind == kind]
 
-    def detections(self, kind: Kind) -> set[int]:
+    def outline_keys(self, kind: Kind) -> set[int]:
         return {key for details in self.of(kind) for key in details["detections"]}
 
     def named(self) -> set[int]:
@@ -78,7 +78,7 @@ class Decided:
             return {details["exam"]: read(details) for details in self.of(kind)}
 
         return Knowledge(
-            confirmed_lesions=frozenset(numbers(self.detections(Kind.CONFIRM) | self.detections(Kind.ADD))),
+            confirmed_lesions=frozenset(numbers(self.outline_keys(Kind.CONFIRM) | self.outline_keys(Kind.ADD))),
             confirmed_progression=frozenset(by_exam(Kind.PROGRESSION, dict)),
             baselines=frozenset(by_exam(Kind.BASELINE, dict)),
             targets=by_exam(Kind.TARGETS, lambda details: numbers(details["detections"])),

@@ -10,7 +10,7 @@ type Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
-class Spot:
+class Outline:
     """One outline in one exam, in that exam's patient coordinates."""
 
     size: Size
@@ -34,11 +34,11 @@ class LesionFinding:
     size: Size
     site_lps_mm: Point
     """Its centroid or, where it is not seen, its last known place in this exam's coordinates."""
-    spot: Spot | None = None
+    spot: Outline | None = None
     """Its outline; the largest, if it has split."""
-    detections: tuple[int, ...] = ()
+    outline_keys: tuple[int, ...] = ()
     previous: Size | None = None
-    previous_detections: tuple[int, ...] = ()
+    previous_outline_keys: tuple[int, ...] = ()
     merged_into: int | None = None
     retired: tuple[int, ...] = ()
     """Numbers under which it was once reported."""

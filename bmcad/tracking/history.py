@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 from bmcad.errors import BmcadError
 from bmcad.storage.encoding import ExamFacts, from_json
 from bmcad.storage.tables import Decision, Detection, Exam, ExamStatus, Lesion, Pair, Patient
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 
 PRIORS_TRIED = 3
 
@@ -23,8 +23,8 @@ class History:
     """By date; those with none come last."""
     facts: dict[int, ExamFacts]
     """Of the analysed exams, in the same order."""
-    detections: dict[int, Detection]
-    spots: dict[int, Spot]
+    outline_keys: dict[int, Detection]
+    spots: dict[int, Outline]
     pairs: dict[tuple[int, int], Pair]
     tracking_uids: dict[int, str]
     decisions: list[Decision]
@@ -40,15 +40,15 @@ class History:
         )
         facts = {exam.id: from_json(ExamFacts, exam.facts) for exam in exams if exam.status == ExamStatus.ANALYZED}
         rows = session.scalars(select(Detection).where(Detection.exam_id.in_(facts)).order_by(Detection.id))
-        detections = {row.id: row for row in rows}
+        outline_keys = {row.id: row for row in rows}
         pairs = session.scalars(select(Pair).where(Pair.exam_id.in_(facts)))
         lesions = session.scalars(select(Lesion).filter_by(patient_id=patient_id))
         return cls(
             patient=patient,
             exams=exams,
             facts=facts,
-            detections=detections,
-            spots={key: from_json(Spot, row.spot) for key, row in detections.items()},
+            outline_keys=outline_keys,
+            spots={key: from_json(Outline, row.spot) for key, row in outline_keys.items()},
             pairs={(pair.exam_id, pair.prior_id): pair for pair in pairs},
             tracking_uids={lesion.number: lesion.tracking_uid for lesion in lesions},
             decisions=list(session.scalars(select(Decision).filter_by(patient_id=patient_id).order_by(Decision.id))),
@@ -67,7 +67,7 @@ class History:
     def detections_of(self) -> dict[int, list[Detection]]:
         """By exam."""
         rows: dict[int, list[Detection]] = {exam_id: [] for exam_id in self.facts}
-        for row in self.detections.values():
+        for row in self.outline_keys.values():
             rows[row.exam_id].append(row)
         return rows
 

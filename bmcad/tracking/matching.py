@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from bmcad.imaging.volume import Array, apply
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 
 SLACK_MM = 3.0
 MASS_EFFECT = 0.25
@@ -23,7 +23,7 @@ class Site:
     covariance: Array
 
     @classmethod
-    def of(cls, spot: Spot) -> Site:
+    def of(cls, spot: Outline) -> Site:
         return cls(np.array(spot.centroid_lps_mm), np.array(spot.covariance_mm2))
 
     def moved(self, matrix: Array) -> Site:

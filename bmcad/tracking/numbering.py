@@ -10,7 +10,7 @@ from bmcad.tracking.history import History
 class Numbering:
     def __init__(self, history: History) -> None:
         self.last, self.tracking_uids = history.patient.last_lesion_number, dict(history.tracking_uids)
-        self.of_row = {key: row.lesion_number for key, row in history.detections.items() if row.lesion_number}
+        self.of_row = {key: row.lesion_number for key, row in history.outline_keys.items() if row.lesion_number}
         """The number under which each stored detection is reported."""
         self._settled: set[int] = set()
 

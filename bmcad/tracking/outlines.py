@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from bmcad.tracking.decisions import Decided, Kind
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 from bmcad.tracking.history import History
 from bmcad.tracking.matching import Site, match
 
@@ -16,14 +16,14 @@ class Outlines:
     key of the detection that it stands for, and so has its lesion's number and decisions.
     """
 
-    spots: dict[int, Spot] = field(default_factory=dict)
+    spots: dict[int, Outline] = field(default_factory=dict)
     stand_ins: dict[int, int] = field(default_factory=dict)
     dropped: set[int] = field(default_factory=set)
     """Detections that were reported, and that this model does not take for lesions."""
 
     @classmethod
     def by(cls, model: str, history: History, decided: Decided) -> Outlines:
-        added = decided.detections(Kind.ADD)
+        added = decided.outline_keys(Kind.ADD)
         replaced = {key for details in decided.of(Kind.ADD) for key in details["replaces"]}
         outlines = cls()
         for exam_id, facts in history.facts.items():
@@ -52,7 +52,7 @@ class Outlines:
         old = {
             key: spot
             for key, spot in self.spots.items()
-            if spot.kept or history.detections[self.row(key)].lesion_number
+            if spot.kept or history.outline_keys[self.row(key)].lesion_number
         }
         new = {key: history.spots[key] for key in keys}
         twins = _paired(old, {key: spot for key, spot in new.items() if spot.kept})
@@ -71,7 +71,7 @@ class Outlines:
                 self.dropped.add(key)
 
 
-def _paired(old: dict[int, Spot], new: dict[int, Spot]) -> dict[int, int]:
+def _paired(old: dict[int, Outline], new: dict[int, Outline]) -> dict[int, int]:
     pairs = match([Site.of(spot) for spot in old.values()], [Site.of(spot) for spot in new.values()])
     old_keys, new_keys = list(old), list(new)
     return {old_keys[row]: new_keys[column] for row, column in pairs.items()}

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bmcad.tracking.decisions import Decided, Kind
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 from bmcad.tracking.history import History
 from bmcad.tracking.numbering import Numbering
 from bmcad.tracking.outlines import Outlines
@@ -19,9 +19,9 @@ class Timeline:
         self.exams = history.analysed[: list(history.facts).index(last_exam) + 1]
         self.outlines = Outlines.by(model, history, decided)
         self.spots = self.outlines.spots
-        raw = self._follow(decided.detections(Kind.UNLINK))
+        raw = self._follow(decided.outline_keys(Kind.UNLINK))
         track_of = {
-            key: track for traces in raw.values() for track, trace in traces.items() for key in trace.detections
+            key: track for traces in raw.values() for track, trace in traces.items() for key in trace.outline_keys
         }
         same_as = decided.links(track_of)
         track_of = {key: same_as.get(track, track) for key, track in track_of.items()}
@@ -43,9 +43,9 @@ class Timeline:
         """By exam, then by lesion number."""
 
     def _follow(self, apart: set[int]) -> dict[int, Traces]:
-        by_exam: dict[int, dict[int, Spot]] = {exam_id: {} for exam_id in self.history.facts}
+        by_exam: dict[int, dict[int, Outline]] = {exam_id: {} for exam_id in self.history.facts}
         for key, spot in sorted(self.spots.items(), key=lambda item: -item[1].size.long_axis_mm):
-            by_exam[self.history.detections[key].exam_id][key] = spot
+            by_exam[self.history.outline_keys[key].exam_id][key] = spot
         exams = {exam_id: Detected(spots, self.history.facts[exam_id].grid) for exam_id, spots in by_exam.items()}
         traces: dict[int, Traces] = {}
         for exam_id in (exam.id for exam in self.exams):

@@ -8,7 +8,7 @@ import numpy as np
 from bmcad.imaging.measure import RESOLVED_STEPS
 from bmcad.imaging.volume import Array, Grid
 from bmcad.rano.model import Presence
-from bmcad.tracking.findings import Spot
+from bmcad.tracking.findings import Outline
 from bmcad.tracking.matching import SLACK_MM, Distances, Site, match, shift_allowance_mm
 
 THICKER = 1.2
@@ -18,7 +18,7 @@ THICKER = 1.2
 class Detected:
     """One exam's detections, by key, and the grid of its images."""
 
-    spots: Mapping[int, Spot]
+    spots: Mapping[int, Outline]
     grid: Grid
 
     @property
@@ -38,7 +38,7 @@ class Trace:
     site: Site
     last_seen: tuple[float, float]
     """Its long axis, and the slice step, when it was last outlined."""
-    detections: tuple[int, ...] = ()
+    outline_keys: tuple[int, ...] = ()
     merged_into: int | None = None
     is_first: bool = False
     weak_before: int | None = None
@@ -87,7 +87,7 @@ def follow(exam: Detected, prior: Detected, before: Traces, to_prior: Array, apa
         between = Distances([site], [sites[track] for track in origins])
         if origins and (depth := between.column_radius[0] - between.apart[0]).max() > 0:
             track = origins[depth.argmax()]
-            traces[track] = replace(traces[track], detections=(*traces[track].detections, key))
+            traces[track] = replace(traces[track], outline_keys=(*traces[track].outline_keys, key))
             del kept[key]
     for track in present:
         if track not in traces and hosts:
@@ -102,7 +102,7 @@ def follow(exam: Detected, prior: Detected, before: Traces, to_prior: Array, apa
             traces[track] = Trace(Presence.ABSENT if gone else Presence.NOT_IMAGED, sites[track], trace.last_seen)
 
     fresh = [key for key, spot in exam.spots.items() if key in kept or (key in apart and spot.kept)]
-    used = {key for trace in before.values() for key in trace.detections}
+    used = {key for trace in before.values() for key in trace.outline_keys}
     unused = [key for key in prior.spots if key not in used]
     there = [Site.of(exam.spots[key]).moved(to_prior) for key in fresh]
     found = match(there, [Site.of(prior.spots[key]) for key in unused], slack_mm / 2)
@@ -128,5 +128,5 @@ def joined(traces: Traces, same_as: Mapping[int, int], rejected: Collection[int]
             # A real lesion does not disappear into a spot that was rejected.
             trace = traces[trace.merged_into] if host in rejected else replace(trace, merged_into=host)
         first = result.get(name)
-        result[name] = replace(first, detections=(*first.detections, *trace.detections)) if first else trace
+        result[name] = replace(first, outline_keys=(*first.outline_keys, *trace.outline_keys)) if first else trace
     return result

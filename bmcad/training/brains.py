@@ -34,7 +34,7 @@ class Cut:
     image: Array
     lesion: Array
     unsure: Array
-    """This and `lesion` are shares of each voxel."""
+    """This and `lesion` are fractions of each voxel."""
     depth_mm: Array
 
 

@@ -8,7 +8,7 @@ from scipy import optimize, special
 
 from bmcad.imaging.boxes import Array
 from bmcad.segmentation.model import OperatingPoint, size_evidence
-from bmcad.training.matching import JudgedSpot, ScanScore
+from bmcad.training.matching import JudgedCandidate, ScanScore
 
 FALSE_POSITIVES_PER_SCAN = 0.4
 KEEP_LOGITS = (2.0, 8.0)
@@ -24,17 +24,21 @@ MOST_SIZE_WEIGHT = 2.0
 
 def operating_point(scores: Sequence[ScanScore]) -> OperatingPoint:
     """A logistic fit of truth to peak and size, and the lowest threshold that meets the budget of false positives."""
-    spots = [spot for score in scores for spot in score.spots if spot.peak_logit > 0]
-    point = _fitted(spots)
-    false = sorted((point.score(one.peak_logit, one.volume_mm3) for one in spots if not one.is_lesion), reverse=True)
+    candidates = [candidate for score in scores for candidate in score.candidates if candidate.peak_logit > 0]
+    point = _fitted(candidates)
+    false = sorted(
+        (point.score(one.peak_logit, one.volume_mm3) for one in candidates if not one.is_lesion), reverse=True
+    )
     allowed = int(FALSE_POSITIVES_PER_SCAN * len(scores))
     above_the_rest = (math.floor(10 * false[allowed]) + 1) / 10 if len(false) > allowed else 0
     return point.model_copy(update={"keep_logit": float(np.clip(above_the_rest, *KEEP_LOGITS))})
 
 
-def _fitted(spots: Sequence[JudgedSpot]) -> OperatingPoint:
-    evidence = np.array([(spot.peak_logit, size_evidence(spot.volume_mm3), 1) for spot in spots]).reshape(-1, 3)
-    labelled = np.array([spot.is_lesion for spot in spots], bool)
+def _fitted(candidates: Sequence[JudgedCandidate]) -> OperatingPoint:
+    evidence = np.array(
+        [(candidate.peak_logit, size_evidence(candidate.volume_mm3), 1) for candidate in candidates]
+    ).reshape(-1, 3)
+    labelled = np.array([candidate.is_lesion for candidate in candidates], bool)
 
     def cost(guess: Array) -> float:
         slope, size_weight, intercept = guess

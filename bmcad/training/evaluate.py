@@ -60,7 +60,7 @@ def _with_simulated(scan: Scan, labels: Volume, count: int, seed: list[int]) -> 
         diameter_mm = rng.uniform(*[(3, 4.8), (5, 10), (3, 4.8), (10, 20)][index % 4])
         lesion = Lesion(tuple(centre), diameter_mm, rng.uniform(1.4, 2.2), int(rng.integers(2**31)))
         lesion.paint(image, median=1)
-        outlines.append(lesion.field())
+        outlines.append(lesion.level_set())
         box, mask = on_grid(outlines[-1], brain.grid)
         marks[box][mask & (brain.voxels[box] > 0)] = LESION
     return Scan(image, brain.with_voxels(brain.voxels > 0)), brain.with_voxels(marks), outlines

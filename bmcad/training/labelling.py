@@ -30,13 +30,13 @@ class Labels:
         self.lesions, self.doubt = np.zeros(unsure.shape, np.uint8), unsure > UNSURE_SHARE
         self.edge, self.count = EDGE_SHARE[voxels], 0
 
-    def add_real(self, shares: Array, image: Array) -> None:
+    def add_real(self, fractions: Array, image: Array) -> None:
         """`image` is free of noise, and has no zeros outside the brain."""
-        traces, _ = ndimage.label(shares > TRACE_SHARE)
+        traces, _ = ndimage.label(fractions > TRACE_SHARE)
         for number, tight in enumerate(ndimage.find_objects(traces), 1):
             box = grown(tight, 2, traces.shape)
             trace = traces[box] == number
-            share = shares[box] * trace
+            share = fractions[box] * trace
             outline = self._outline(share)
             tissue = np.clip(np.median(image[box][~trace]), *TISSUE_LEVELS) if not trace.all() else 1
             stands_out = np.percentile(image[box][outline], 90) - tissue > VISIBLE_LIFT["real"]

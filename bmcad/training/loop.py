@@ -15,7 +15,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from bmcad.training.objectives import Objective
 from bmcad.training.optimiser import Optimiser
-from bmcad.training.patches import Site
+from bmcad.training.patches import Place
 
 CHECKPOINT_SECONDS = 60
 WARM_UP_STEPS = 100
@@ -57,7 +57,7 @@ def fit(
 ) -> Curve:
     network.to(device, memory_format=objective.layout).train()  # type: ignore[call-overload]
     optimiser = Optimiser(network)
-    mistakes: deque[Site] = deque(maxlen=MISTAKES_KEPT[1])
+    mistakes: deque[Place] = deque(maxlen=MISTAKES_KEPT[1])
     curve: Curve = []
     done = 0
     if checkpoint.exists():
@@ -109,15 +109,15 @@ class _Batches(Dataset[Any]):
     def __init__(self, objective: Objective, schedule: Schedule) -> None:
         self.objective, self.schedule = objective, schedule
 
-    def __getitem__(self, order: tuple[int, Sequence[Site]]) -> Any:
+    def __getitem__(self, order: tuple[int, Sequence[Place]]) -> Any:
         step, mistakes = order
         return self.objective.draw(np.random.default_rng([self.schedule.seed, step]), self.schedule.batch, mistakes)
 
 
-def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: Sequence[Site]) -> Iterable[Any]:
+def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: Sequence[Place]) -> Iterable[Any]:
     """Drawn ahead, by a process for each core. They are forked, so that all share one copy of the brains."""
 
-    def orders() -> Iterator[tuple[int, Sequence[Site]]]:
+    def orders() -> Iterator[tuple[int, Sequence[Place]]]:
         rng = np.random.default_rng([schedule.seed, steps.start])
         for step in steps:
             count = schedule.batch if len(mistakes) >= MISTAKES_KEPT[0] else 0

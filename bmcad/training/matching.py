@@ -50,7 +50,7 @@ class TrueLesion:
 
 
 @dataclass(frozen=True)
-class JudgedSpot:
+class JudgedCandidate:
     """A candidate that touches a lesion, or no label at all."""
 
     is_lesion: bool
@@ -69,17 +69,17 @@ class ScanScore:
     name: str
     patient: str
     lesions: list[TrueLesion]
-    spots: list[JudgedSpot]
+    candidates: list[JudgedCandidate]
     histograms: Array
     """Of the brain's logits, outside and inside lesions."""
 
     @property
-    def false_positives(self) -> list[JudgedSpot]:
-        return [spot for spot in self.spots if spot.kept and not spot.is_lesion]
+    def false_positives(self) -> list[JudgedCandidate]:
+        return [judged for judged in self.candidates if judged.kept and not judged.is_lesion]
 
     def voxels(self, from_mm: float = 0, below_mm: float = np.inf) -> Voxels:
         """Of the lesions and false positives whose long axis is in that range."""
-        false = sum(spot.voxels for spot in self.false_positives if from_mm <= spot.long_axis_mm < below_mm)
+        false = sum(judged.voxels for judged in self.false_positives if from_mm <= judged.long_axis_mm < below_mm)
         true = (lesion.voxels for lesion in self.lesions if from_mm <= lesion.long_axis_mm < below_mm)
         return sum(true, Voxels(outlined=false))
 
@@ -95,13 +95,13 @@ def score_scan(
     logits, grid = model.logits(scan), labels.grid
     truth = cc3d.connected_components(cc3d.dust(labels.voxels == LESION, max(round(SPECK_MM3 / grid.voxel_mm3), 1)))
     boxes = cc3d.statistics(truth)["bounding_boxes"]
-    spots, overlaps = [], []
+    candidates, overlaps = [], []
     for candidate in detect(model, scan, logits):
-        box, mask = on_grid(candidate.field, grid)
+        box, mask = on_grid(candidate.level_set, grid)
         counts = np.bincount(truth[box][mask], minlength=len(boxes))[1:]
         unsure = np.count_nonzero(labels.voxels[box][mask]) - counts.sum()
         if counts.any() or not unsure:
-            spots.append(_judged(candidate, bool(counts.any()), int(mask.sum() - unsure)))
+            candidates.append(_judged(candidate, bool(counts.any()), int(mask.sum() - unsure)))
             overlaps.append(counts)
 
     lesions = []
@@ -109,17 +109,17 @@ def score_scan(
         box = grown(tight, 2, truth.shape)
         label = Volume((truth[box] == index + 1) - np.float32(0.5), grid.crop(box))
         touching = [
-            (spot, int(counts[index]), counts[index] / counts.sum())
-            for spot, counts in zip(spots, overlaps, strict=True)
+            (judged, int(counts[index]), counts[index] / counts.sum())
+            for judged, counts in zip(candidates, overlaps, strict=True)
             if counts[index]
         ]
         lesions.append(_true_lesion(label, next((one for one in exact if overlap(label, one)), label), touching))
-    return ScanScore(name, patient, lesions, spots, _histograms(logits, scan, labels))
+    return ScanScore(name, patient, lesions, candidates, _histograms(logits, scan, labels))
 
 
-def _judged(candidate: Candidate, is_lesion: bool, voxels: int) -> JudgedSpot:
-    size = measure(candidate.field)
-    return JudgedSpot(
+def _judged(candidate: Candidate, is_lesion: bool, voxels: int) -> JudgedCandidate:
+    size = measure(candidate.level_set)
+    return JudgedCandidate(
         is_lesion=is_lesion,
         long_axis_mm=round(size.long_axis_mm, 1),
         centroid_lps_mm=size.centroid_lps_mm.round(1).tolist(),
@@ -132,17 +132,19 @@ def _judged(candidate: Candidate, is_lesion: bool, voxels: int) -> JudgedSpot:
     )
 
 
-def _true_lesion(label: Volume, outline: Volume, touching: Sequence[tuple[JudgedSpot, int, float]]) -> TrueLesion:
-    """Each touching spot comes with the voxels it shares, and the part of it that is this lesion's and no other's."""
+def _true_lesion(label: Volume, outline: Volume, touching: Sequence[tuple[JudgedCandidate, int, float]]) -> TrueLesion:
+    """Each touching candidate comes with the voxels it shares, and the part of it that is this lesion's and no other's."""
     size, labelled = measure(outline), int((label.voxels > 0).sum())
-    kept = [(spot, shared, part) for spot, shared, part in touching if spot.kept]
+    kept = [(judged, shared, part) for judged, shared, part in touching if judged.kept]
     return TrueLesion(
         long_axis_mm=round(size.long_axis_mm, 1),
         volume_mm3=round(labelled * label.grid.voxel_mm3, 1),
         centroid_lps_mm=size.centroid_lps_mm.round(1).tolist(),
-        score=max((spot.score for spot, _, _ in touching), default=-np.inf),
+        score=max((judged.score for judged, _, _ in touching), default=-np.inf),
         outlined_mm=max(kept, key=lambda one: one[1])[0].long_axis_mm if kept else None,
-        voxels=sum((Voxels(shared, 0, spot.voxels * part) for spot, shared, part in kept), Voxels(labelled=labelled)),
+        voxels=sum(
+            (Voxels(shared, 0, judged.voxels * part) for judged, shared, part in kept), Voxels(labelled=labelled)
+        ),
     )
 
 

@@ -43,7 +43,7 @@ def _lesions(scores: Scores, from_mm: float = 0, below_mm: float = np.inf) -> li
 
 
 def _false(scores: Scores, from_mm: float = 0, below_mm: float = np.inf) -> int:
-    return sum(from_mm <= spot.long_axis_mm < below_mm for score in scores for spot in score.false_positives)
+    return sum(from_mm <= candidate.long_axis_mm < below_mm for score in scores for candidate in score.false_positives)
 
 
 def _voxels(scores: Scores, *range_mm: float) -> Voxels:
@@ -131,10 +131,16 @@ def _group(scores: Scores, *range_mm: float) -> dict[str, Any]:
 
 def _reliability(scores: Scores) -> list[dict[str, Any]]:
     """For bands of confidence, the share of outlined spots that are lesions, whether or not they were kept."""
-    spots = [spot for score in scores for spot in score.spots if spot.peak_logit > 0]
-    bands = ([spot for spot in spots if low <= spot.confidence < high] for low, high in pairwise(CONFIDENCE_EDGES))
+    candidates = [candidate for score in scores for candidate in score.candidates if candidate.peak_logit > 0]
+    bands = (
+        [candidate for candidate in candidates if low <= candidate.confidence < high]
+        for low, high in pairwise(CONFIDENCE_EDGES)
+    )
     return [
-        {"confidence": _mean([spot.confidence for spot in band]), **_proportion([spot.is_lesion for spot in band])}
+        {
+            "confidence": _mean([candidate.confidence for candidate in band]),
+            **_proportion([candidate.is_lesion for candidate in band]),
+        }
         for band in bands
         if band
     ]
@@ -142,7 +148,7 @@ def _reliability(scores: Scores) -> list[dict[str, Any]]:
 
 def _froc(scores: Scores) -> list[dict[str, Any]]:
     true = [one.score for one in _lesions(scores)]
-    false = np.array([spot.score for score in scores for spot in score.spots if not spot.is_lesion])
+    false = np.array([candidate.score for score in scores for candidate in score.candidates if not candidate.is_lesion])
     return [
         {
             "score": level,
@@ -154,12 +160,12 @@ def _froc(scores: Scores) -> list[dict[str, Any]]:
 
 
 def _case(score: ScanScore) -> dict[str, Any]:
-    def fields(one: object, *names: str) -> dict[str, Any]:
+    def attributes(one: object, *names: str) -> dict[str, Any]:
         return {name: getattr(one, name) for name in ("long_axis_mm", "volume_mm3", "centroid_lps_mm", *names)}
 
     return {
         "name": score.name,
         "dice": score.dice,
-        "lesions": [fields(one, "found", "outlined_mm") | {"dice": one.voxels.dice} for one in score.lesions],
-        "false_positives": [fields(spot, "peak_logit", "confidence") for spot in score.false_positives],
+        "lesions": [attributes(one, "found", "outlined_mm") | {"dice": one.voxels.dice} for one in score.lesions],
+        "false_positives": [attributes(candidate, "peak_logit", "confidence") for candidate in score.false_positives],
     }

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from bmcad.segmentation.device import autocast
 from bmcad.training.loss import detection_loss, false_peaks
-from bmcad.training.patches import Patch, PatchSampler, Site
+from bmcad.training.patches import Patch, PatchSampler, Place
 
 MISTAKE_LOGITS = (-1, 10)
 """False peaks in this range are returned to. A stronger one is mostly a real lesion that the plan left out."""
@@ -23,13 +23,13 @@ class Outcome:
     loss: Tensor
     overlap: Tensor
     """Twice the voxels that are in both outline and label, and the sum of their sizes: the terms of Dice."""
-    mistakes: list[Site] = field(default_factory=list)
+    mistakes: list[Place] = field(default_factory=list)
 
 
 class Objective(Protocol):
     layout: torch.memory_format
 
-    def draw(self, rng: Generator, count: int, mistakes: Sequence[Site]) -> Any:
+    def draw(self, rng: Generator, count: int, mistakes: Sequence[Place]) -> Any:
         """A batch. It runs in other processes, so it changes nothing."""
         ...
 
@@ -50,7 +50,7 @@ class Detection:
     def __init__(self, training: PatchSampler, validation: PatchSampler) -> None:
         self.training, self.validation = training, validation
 
-    def draw(self, rng: Generator, count: int, mistakes: Sequence[Site]) -> list[Patch]:
+    def draw(self, rng: Generator, count: int, mistakes: Sequence[Place]) -> list[Patch]:
         return [self.training.draw(rng, mistakes[index] if mistakes else None) for index in range(count)]
 
     def draw_validation(self, rng: Generator, count: int) -> list[Patch]:
@@ -66,7 +66,7 @@ class Detection:
             logits = network(*inputs).flatten(1)
         peaks, places = false_peaks(logits.detach(), clear)
         mistakes = [
-            patch.site_of(place)
+            patch.place_of(place)
             for patch, peak, place in zip(batch, peaks.tolist(), places.tolist(), strict=True)
             if MISTAKE_LOGITS[0] < peak < MISTAKE_LOGITS[1]
         ]

@@ -28,7 +28,7 @@ EXTENT_JITTER_MM = 3
 NEAR_A_LESION = 0.004
 """Of a lesion's share, blurred by 3 mm: the reach in which nothing else is painted."""
 
-type Site = tuple[int, list[float]]
+type Place = tuple[int, list[float]]
 """A brain's number, and a place in it."""
 
 
@@ -60,7 +60,7 @@ class Patch:
     corner_mm: Array
     """With `steps_mm`, the way from an index in the patch to a place in its brain."""
 
-    def site_of(self, flat_index: int) -> Site:
+    def place_of(self, flat_index: int) -> Place:
         index = np.unravel_index(flat_index, self.image.shape)
         return self.brain, (self.steps_mm @ index + self.corner_mm).tolist()
 
@@ -75,10 +75,10 @@ class PatchSampler:
         self.tumours = [cube for brain in brains for cube in brain.cubes]
         self.indices = np.stack(list(np.indices((side,) * 3, dtype=np.float32)), -1)
 
-    def draw(self, rng: Generator, mistake: Site | None = None) -> Patch:
+    def draw(self, rng: Generator, mistake: Place | None = None) -> Patch:
         """`mistake` is a place where the network saw a lesion that was not there; some patches return to it."""
         kind = rng.choice(list(SITE_ODDS), p=list(SITE_ODDS.values()))
-        number, centre = mistake if mistake and kind == "mistake" else self._site(rng, kind)
+        number, centre = mistake if mistake and kind == "mistake" else self._place(rng, kind)
         brain = self.brains[number]
         scale = (
             rng.uniform(1, 1.6) if kind == "lesion" and rng.random() < SHRUNK_LESION_SHARE else rng.uniform(0.85, 1.15)
@@ -92,14 +92,14 @@ class PatchSampler:
 
     def draw_plain(self, rng: Generator, kind: str) -> Patch:
         """The scan as it is, for validation."""
-        number, centre = self._site(rng, kind)
+        number, centre = self._place(rng, kind)
         brain, corner_mm = self.brains[number], np.rint(np.subtract(centre, self.side / 2))
         cut = brain.cut(self._places(np.eye(3), corner_mm))
         labels = Labels(cut.unsure, "sharp" if brain.is_sharp else "coarse")
         labels.add_real(cut.lesion, np.where(cut.image > 0, cut.image, 1))
         return self._patch(number, cut.image, labels, np.eye(3), corner_mm, np.zeros(3))
 
-    def _site(self, rng: Generator, kind: str) -> Site:
+    def _place(self, rng: Generator, kind: str) -> Place:
         """The lesion is drawn first and then a place in it, so that small ones come up as often as large."""
         if kind == "lesion" and self.lesion_odds is not None:
             number = int(rng.choice(len(self.brains), p=self.lesion_odds))
@@ -139,11 +139,11 @@ class PatchSampler:
             self._add_mimics(rng, background, cut.depth_mm, occupied)
         image = background.copy()
         count = rng.choice(len(variation.lesion_count_odds), p=variation.lesion_count_odds)
-        shares, tails = self._add_lesions(rng, image, cut.depth_mm, occupied, count)
+        fractions, tails = self._add_lesions(rng, image, cut.depth_mm, occupied, count)
         if not brain.is_sharp:
             own = Acquisition.of(rng, image.shape, brain.spacing_mm)
             image, background = (_coarsened(painted, anatomy, own) for painted in (image, background))
-            shares = [own.sample(share) for share in shares]
+            fractions = [own.sample(share) for share in fractions]
 
         acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < variation.thick_share)
         voxels = "thick" if acquisition.thick else "sharp" if brain.is_sharp else "coarse"
@@ -151,7 +151,7 @@ class PatchSampler:
         if cut.lesion.any():
             labels.add_real(acquisition.sample(cut.lesion), acquisition.sample(np.where(image > 0, image, 1)))
         added = acquisition.sample(image - background)
-        for share in shares:
+        for share in fractions:
             labels.add_simulated(acquisition.sample(share), added)
         if rng.random() < (0.45 if acquisition.thick else 0.05):
             mimics.paint_ghosts(rng, image, rng.uniform(4, self.side - 4, 3))
@@ -161,18 +161,18 @@ class PatchSampler:
         self, rng: Generator, image: Array, depth_mm: Array, occupied: Array, count: int
     ) -> tuple[list[Array], Array]:
         """Returns each one's share of each voxel, and that of any dural tail."""
-        shares, tails = [], np.zeros_like(image)
+        fractions, tails = [], np.zeros_like(image)
         tissue = (depth_mm > 1.5) & (np.abs(blur(image, 1.5) - 1.03) < 0.25)
         if rng.random() < SURFACE_LESION_SHARE and (
             painted := paint_surface_lesion(rng, image, depth_mm, occupied, self.tumours)
         ):
-            shares, tails = [painted[0]], painted[1]
+            fractions, tails = [painted[0]], painted[1]
         for _ in range(count):
-            if shares:
-                occupied = occupied | (blur(shares[-1], 3) > NEAR_A_LESION)
+            if fractions:
+                occupied = occupied | (blur(fractions[-1], 3) > NEAR_A_LESION)
             if (spot := self._spot(rng, tissue & ~occupied)) is not None:
-                shares.append(paint_lesion(rng, image, spot, draw_diameter(rng), self.tumours))
-        return shares, tails
+                fractions.append(paint_lesion(rng, image, spot, draw_diameter(rng), self.tumours))
+        return fractions, tails
 
     def _add_mimics(self, rng: Generator, image: Array, depth_mm: Array, occupied: Array) -> None:
         original = image[occupied]

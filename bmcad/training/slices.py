@@ -15,7 +15,7 @@ from bmcad.segmentation.networks.dense_unet import crop_around, resized
 from bmcad.segmentation.networks.detector import CEILING
 from bmcad.training.loss import soft_dice
 from bmcad.training.objectives import Outcome, overlap
-from bmcad.training.patches import Patch, Site
+from bmcad.training.patches import Patch, Place
 
 type Slices = Callable[[Generator], Iterator[Array]]
 """Endless slices, each an image stacked on its mask."""
@@ -27,7 +27,7 @@ class Outlining:
     def __init__(self, training: Slices, validation: Slices) -> None:
         self.training, self.validation = training, validation
 
-    def draw(self, rng: Generator, count: int, mistakes: Sequence[Site]) -> Array:
+    def draw(self, rng: Generator, count: int, mistakes: Sequence[Place]) -> Array:
         return _batch(self.training(rng), count)
 
     def draw_validation(self, rng: Generator, count: int) -> Array:

@@ -43,8 +43,8 @@ def split(
     data: Sequence[DataSet], validation: Sequence[DataSet], test: Sequence[DataSet], seed: int, test_share: float
 ) -> Split:
     """Where no validation or test sets are given, each data set gives up a share of its patients."""
-    shares = (0 if test else test_share, 0 if validation else VALIDATION_SHARE)
-    parts = [split_by_patient(scans, seed, *shares) for scans in data]
+    proportions = (0 if test else test_share, 0 if validation else VALIDATION_SHARE)
+    parts = [split_by_patient(scans, seed, *proportions) for scans in data]
     result = Split(
         train=[part["train"] for part in parts],
         validation=[list(scans) for scans in validation or [part["validation"] for part in parts] if scans],

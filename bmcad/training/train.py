@@ -123,5 +123,7 @@ def _card(recipe: Recipe, split: Split, seed: int) -> Card:
         training["started_from"] = model_name(start, read_card(start))
     for part, sets in vars(split).items():
         training[f"{part}_patients"] = len({scan.patient for scan in joined(sets)})
-    described = {field: getattr(recipe, field) for field in ("name", "architecture", "arguments", "preprocessing")}
+    described = {
+        attribute: getattr(recipe, attribute) for attribute in ("name", "architecture", "arguments", "preprocessing")
+    }
     return Card(**described, training=training)

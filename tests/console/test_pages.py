@@ -41,11 +41,11 @@ def app(store):
     return create_app(store, SETTINGS)
 
 
-def post(client, path, **fields):
+def post(client, path, **form):
     client.get("/login")
     with client.session_transaction() as session:
         token = session["csrf"]
-    return client.post(path, data={"csrf": token} | fields)
+    return client.post(path, data={"csrf": token} | form)
 
 
 @pytest.fixture

@@ -16,7 +16,7 @@ from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.measure import label_map
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.pipeline.measure import describe
+from bmcad.pipeline.measure import measure_outline
 from bmcad.rano.model import Assessment, Category, Presence, Response, Sums
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
@@ -38,8 +38,10 @@ def written(folder, layout="axial", balls=BALLS, **header):
     images = mr_series(Volume(np.full(grid.shape, 60, np.uint16), grid), **header)
     instances = save(enhanced(images) if layout == "enhanced" else images, folder / "source")
     source = Source.of(Stack.build(instances))
-    fields = {number: ball(*one) for number, one in balls.items()}
-    spots = {number: describe(field, 0.98, True, source, MIDLINE) for number, field in fields.items()}
+    level_sets = {number: ball(*one) for number, one in balls.items()}
+    spots = {
+        number: measure_outline(level_set, 0.98, True, source, MIDLINE) for number, level_set in level_sets.items()
+    }
     lesions = [
         LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,)) for n, s in spots.items()
     ]
@@ -48,7 +50,7 @@ def written(folder, layout="axial", balls=BALLS, **header):
     findings = Findings(None, source.label, "given", "given", tuple(lesions), assessment)
     issue = Issue(Study.read(instances[0].header))
     write_result(
-        folder, issue, source, findings, Images(Volume(np.full(grid.shape, 60, np.uint8), grid), fields), KINDS
+        folder, issue, source, findings, Images(Volume(np.full(grid.shape, 60, np.uint8), grid), level_sets), KINDS
     )
     return source, instances
 

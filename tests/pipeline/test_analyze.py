@@ -50,7 +50,9 @@ def test_other_processors_find_the_same_lesions(monkeypatch, other):
         image = volume((LARGE, NEW))
         found = detect(load_model("default", device), BrainMasker(device).scan(image))
         return sorted(
-            one.field.grid.to_lps(np.argwhere(one.field.voxels > 0).mean(0)).tolist() for one in found if one.kept
+            one.level_set.grid.to_lps(np.argwhere(one.level_set.voxels > 0).mean(0)).tolist()
+            for one in found
+            if one.kept
         )
 
     if other == "cuda" and not torch.cuda.is_available():
@@ -78,12 +80,12 @@ def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, 
     assert dciodvfy_errors(folder / "seg.dcm") == dciodvfy_errors(folder / "sr.dcm") == []
 
 
-def test_proteas_reads_the_same_in_all_six_orders_of_arrival(real, road, tmp_path):
+def test_proteas_reads_the_same_in_all_six_orders_of_arrival(real, pipeline, tmp_path):
     dates = sorted((real / "proteas-p01").iterdir())
-    outcomes = [road.examine([read_instance(path) for path in date.rglob("*.dcm")], final=True) for date in dates]
+    outcomes = [pipeline.examine([read_instance(path) for path in date.rglob("*.dcm")], final=True) for date in dates]
     for number, order in enumerate(itertools.permutations(outcomes)):
         store, latest = Store(tmp_path / str(number), create=True), {}
-        (store.folder / "studies").symlink_to(road.store.folder / "studies")
+        (store.folder / "studies").symlink_to(pipeline.store.folder / "studies")
         for outcome in order:
             with store.write() as session:
                 patient_id = outcome.record(session, announce=False).patient_id

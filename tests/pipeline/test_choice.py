@@ -11,12 +11,12 @@ from tests.support.scans import LARGE, exam, save, volume
 
 
 @pytest.fixture
-def examine(road, tmp_path):
+def examine(pipeline, tmp_path):
     def run(*series, final=True):
         study_uid, images = generate_uid(), [image for one in series for image in one]
         for image in images:
             image.StudyInstanceUID = study_uid
-        return road.examine(save(images, tmp_path / study_uid), final)
+        return pipeline.examine(save(images, tmp_path / study_uid), final)
 
     return run
 
@@ -87,6 +87,6 @@ def test_two_patients_in_one_study_fail_it(examine):
 
 
 @pytest.mark.parametrize("series", ["2020-01-07/t1-pre", "2020-05-20/t2"])
-def test_real_series_without_contrast_are_never_analysed(road, real, series):
-    outcome = road.examine([read_instance(path) for path in (real / "proteas-p01" / series).iterdir()], final=True)
+def test_real_series_without_contrast_are_never_analysed(pipeline, real, series):
+    outcome = pipeline.examine([read_instance(path) for path in (real / "proteas-p01" / series).iterdir()], final=True)
     assert isinstance(outcome.problem, UnsuitableError)

@@ -13,16 +13,16 @@ from bmcad.rano.model import (
     ClinicalState,
     Knowledge,
     Presence,
-    Sighting,
+    Observation,
     Size,
     Steroids,
     Surface,
     Therapy,
     Treatment,
-    Visit,
+    TimePoint,
 )
 
-UNSEEN = Sighting(Presence.NOT_IMAGED)
+UNSEEN = Observation(Presence.NOT_IMAGED)
 
 
 def day(number):
@@ -31,21 +31,21 @@ def day(number):
 
 def seen(long, short=None, volume=None, slices=5, **more):
     size = Size(long, long if short is None else short, 0.5236 * long**3 if volume is None else volume, slices)
-    return Sighting(Presence.SEEN if long else Presence.ABSENT, size, **more)
+    return Observation(Presence.SEEN if long else Presence.ABSENT, size, **more)
 
 
 def merged(host):
-    return Sighting(Presence.MERGED, merged_into=host)
+    return Observation(Presence.MERGED, merged_into=host)
 
 
 def course(*exams, days=None, slice_mm=1.0, partial=(), criteria=None, **knowledge):
-    visits, known = [], {}
+    time_points, known = [], {}
     for key, exam in enumerate(exams):
-        known = dict.fromkeys(known, Sighting()) | {
-            n: v if isinstance(v, Sighting) else seen(v) for n, v in exam.items()
+        known = dict.fromkeys(known, Observation()) | {
+            n: v if isinstance(v, Observation) else seen(v) for n, v in exam.items()
         }
-        visits.append(Visit(key, day(days[key] if days else 60 * key), slice_mm, known, key in partial))
-    return assess(visits, Knowledge(**knowledge), criteria or Criteria())
+        time_points.append(TimePoint(key, day(days[key] if days else 60 * key), slice_mm, known, key in partial))
+    return assess(time_points, Knowledge(**knowledge), criteria or Criteria())
 
 
 def categories(*exams, by="diameter", **options):

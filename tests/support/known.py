@@ -14,7 +14,7 @@ from bmcad.dicom.source import Slice, Source
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.pipeline.analysis import Analysis
 from bmcad.pipeline.examine import Outcome
-from bmcad.pipeline.measure import describe
+from bmcad.pipeline.measure import measure_outline
 from bmcad.pipeline.report import issue_reports
 from bmcad.review.decide import decide, send_draft
 from bmcad.review.patients import all_patients, read_course
@@ -64,9 +64,9 @@ class KnownPatient:
         head = Head(_head(person).levels.with_voxels(_head(person).levels.voxels.copy()), _head(person).inside)
         spots = []
         for kept, group in ((True, balls), (False, weak)):
-            for field in (ball(*one) for one in group):
-                spots.append((describe(field, 0.99 if kept else 0.3, kept, source, MIDLINE), field))
-                head.levels.voxels[field.resample(head.levels.grid, outside=-1).voxels > 0] = 130
+            for level_set in (ball(*one) for one in group):
+                spots.append((measure_outline(level_set, 0.99 if kept else 0.3, kept, source, MIDLINE), level_set))
+                head.levels.voxels[level_set.resample(head.levels.grid, outside=-1).voxels > 0] = 130
         durable.make_folder(self.store.study_folder(study.uid))
         (self.store.study_folder(study.uid) / name).write_bytes(head.pack())
         with self.store.write() as session:

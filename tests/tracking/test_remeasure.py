@@ -11,14 +11,14 @@ from sqlalchemy import select
 from bmcad.admin.data import restore
 from bmcad.config import Config
 from bmcad.dicom.source import Source
-from bmcad.pipeline.examine import Road
-from bmcad.pipeline.measure import describe
+from bmcad.pipeline.examine import Pipeline
+from bmcad.pipeline.measure import measure_outline
 from bmcad.pipeline.remeasure import remeasure_priors
 from bmcad.pipeline.report import issue_reports
 from bmcad.reporting.result import result_json
 from bmcad.review.patients import read_course
 from bmcad.segmentation.model import OperatingPoint
-from bmcad.storage.encoding import from_json, pack_field, to_json
+from bmcad.storage.encoding import from_json, pack_volume, to_json
 from bmcad.storage.store import Store
 from bmcad.storage.tables import Detection, Exam, Patient
 from tests.support.known import MIDLINE, A, B, C, KnownPatient, ball
@@ -35,8 +35,8 @@ class Given:
 
     def logits(self, scan):
         self.runs += 1
-        fields = [ball(*one).resample(scan.brain.grid, outside=-9).voxels for one in self.balls]
-        return scan.brain.with_voxels(5 * np.max(fields, axis=0))
+        level_sets = [ball(*one).resample(scan.brain.grid, outside=-9).voxels for one in self.balls]
+        return scan.brain.with_voxels(5 * np.max(level_sets, axis=0))
 
 
 @pytest.fixture
@@ -51,9 +51,9 @@ def first_exam(patient, true, outlined):
         source = from_json(Source, session.get(Exam, exam).source)
         for row in session.scalars(select(Detection)):
             session.delete(row)
-        for field in (ball(*one) for one in outlined):
-            spot = to_json(describe(field, 0.99, True, source, MIDLINE))
-            session.add(Detection(exam_id=exam, spot=spot, field=pack_field(field)))
+        for level_set in (ball(*one) for one in outlined):
+            spot = to_json(measure_outline(level_set, 0.99, True, source, MIDLINE))
+            session.add(Detection(exam_id=exam, spot=spot, level_set=pack_volume(level_set)))
     patient.report()
     return exam
 
@@ -150,12 +150,12 @@ def test_a_store_of_the_first_release_opens_whole_and_its_patient_is_followed_on
     images = [pydicom.dcmread(path) for path in (real / "proteas-p01/2020-05-20").rglob("*.dcm")]
     for image in images:
         image.PatientID, image.StudyDate, image.StudyInstanceUID = exported["patient_id"], "20200720", "2.25.4"
-    road = Road(store, config)
-    outcome = road.examine(save(images, tmp_path / "again"), final=True)
+    pipeline = Pipeline(store, config)
+    outcome = pipeline.examine(save(images, tmp_path / "again"), final=True)
     assert outcome.problem is None
     with store.write() as session:
         outcome.record(session, announce=False)
-    remeasure_priors(store, road.model, patient_id)
+    remeasure_priors(store, pipeline.model, patient_id)
     (report,) = issue_reports(store, config, patient_id)
     lesions = report.result["lesions"]
     assert report.result["response"]["diameter"] == "SD"

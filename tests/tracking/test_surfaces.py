@@ -54,9 +54,9 @@ def test_a_lesion_that_the_mask_cuts_is_outlined_whole():
     lesion, model = Lesion((62.0, 10.0, 24.0), 18, 2.0, 2), load_model("default", torch.device("cpu"))
     brain = head(1, skull=False)
     cut = Scan(scan(head(1), [lesion]), Volume(brain.voxels > 0, brain.grid))
-    true_mm3 = measure(lesion.field()).volume_mm3
+    true_mm3 = measure(lesion.level_set()).volume_mm3
     (inside,) = (one for one in candidates(model.logits(cut), cut, model.point) if one.kept)
     (whole,) = (one for one in detect(model, cut) if one.kept)
     assert inside.volume_mm3 < 0.85 * true_mm3
     assert whole.volume_mm3 == pytest.approx(true_mm3, rel=0.15)
-    assert Surroundings(cut.brain, cut.head.grid).surface_of(whole.field) == "dura"
+    assert Surroundings(cut.brain, cut.head.grid).surface_of(whole.level_set) == "dura"

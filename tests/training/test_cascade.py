@@ -42,7 +42,7 @@ def test_the_outline_lands_where_the_finder_pointed_and_keeps_its_peak(tmp_path,
     monkeypatch.setattr(KernelUNet, "forward", lambda _, cube, position: torch.where(cube > 1.7, 7.0, -7.0))
     monkeypatch.setattr(DenseUNet, "forward", lambda _, slices: 4 * slices - 1.5)
     (found,) = [one for one in detect(model, brain) if one.kept]
-    size = measure(found.field)
+    size = measure(found.level_set)
     assert np.linalg.norm(size.centroid_lps_mm - LARGE.centre_lps_mm) < 1
     assert size.long_axis_mm == pytest.approx(LARGE.diameter_mm, abs=2)
     assert found.peak_logit == pytest.approx(7, abs=0.1)

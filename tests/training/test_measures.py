@@ -8,7 +8,7 @@ from bmcad.imaging.measure import label_map
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.segmentation.model import SMALL_MM3, OperatingPoint, Scan
 from bmcad.training.calibration import FALSE_POSITIVES_PER_SCAN, KEEP_LOGITS, LEFT_OUT_SHARE, operating_point
-from bmcad.training.matching import JudgedSpot, ScanScore, score_scan
+from bmcad.training.matching import JudgedCandidate, ScanScore, score_scan
 from bmcad.training.measures import summarise
 from bmcad.training.plots import plot_froc, plot_reliability
 from tests.support.known import ball
@@ -48,7 +48,8 @@ def test_the_measures_on_a_worked_example(tmp_path):
 
 def scans_with(peaks, truths, a_scan):
     spots = [
-        JudgedSpot(true, 5, [], peak, SMALL_MM3, peak, 0, True, 1) for peak, true in zip(peaks, truths, strict=True)
+        JudgedCandidate(true, 5, [], peak, SMALL_MM3, peak, 0, True, 1)
+        for peak, true in zip(peaks, truths, strict=True)
     ]
     return [ScanScore("", "", [], spots[n : n + a_scan], None) for n in range(0, len(spots), a_scan)]
 

@@ -53,7 +53,7 @@ def sets(tmp_path_factory, image):
     folder = tmp_path_factory.mktemp("sets")
     for name in "abc":
         write_nifti(image, folder / name / name / "t1c.nii")
-        write_nifti(image.with_voxels(label_map([[LARGE.field()]], image.grid)), folder / name / name / "seg.nii")
+        write_nifti(image.with_voxels(label_map([[LARGE.level_set()]], image.grid)), folder / name / name / "seg.nii")
     return folder
 
 
@@ -90,7 +90,7 @@ def test_a_loose_contours_margin_gets_no_opinion_and_its_necrosis_stays():
 
 
 def test_a_packed_case_comes_back_and_its_patches_follow_the_seed(tmp_path, image):
-    case = pack(Scan.stripped(image), image.with_voxels(label_map([[LARGE.field()]], image.grid)))
+    case = pack(Scan.stripped(image), image.with_voxels(label_map([[LARGE.level_set()]], image.grid)))
     case.save(tmp_path / "case.xz")
     loaded = Case.load(tmp_path / "case.xz")
     assert np.array_equal(loaded.labels, case.labels)
@@ -108,7 +108,7 @@ def test_a_packed_case_comes_back_and_its_patches_follow_the_seed(tmp_path, imag
 
 def test_a_model_of_the_first_release_finds_a_lesion(first_release, image):
     (found,) = (one for one in detect(load_model(str(first_release), CPU), Scan.stripped(image)) if one.kept)
-    assert np.linalg.norm(measure(found.field).centroid_lps_mm - LARGE.centre_lps_mm) < 2
+    assert np.linalg.norm(measure(found.level_set).centroid_lps_mm - LARGE.centre_lps_mm) < 2
     assert found.score == found.peak_logit
 
 

@@ -22,7 +22,7 @@ from bmcad.reporting.objects.common import (
     Issue,
     instance_references,
 )
-from bmcad.tracking.findings import Findings, LesionFinding, Point, Spot
+from bmcad.tracking.findings import Findings, LesionFinding, Point, Outline
 
 
 def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | None) -> Dataset:
@@ -117,9 +117,9 @@ def _coded_response(findings: Findings) -> list[Dataset]:
 
 def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Dataset, segment: int) -> list[Any]:
     """Two groups under one Tracking UID. OHIF draws the first, and shows a blank viewport given only the second."""
-    spot = lesion.spot
-    assert spot is not None
-    side = codes.SIDES.get(spot.side)
+    outline = lesion.outline
+    assert outline is not None
+    side = codes.SIDES.get(outline.side)
     is_baseline = findings.assessment.is_baseline
     shared: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(lesion.tracking_uid, f"Lesion {lesion.number}"),
@@ -130,10 +130,10 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
         ),
     }
     lengths = [
-        sr.Measurement(name, value, codes.MM, referenced_coordinates=[_line(source, spot, ends)])
+        sr.Measurement(name, value, codes.MM, referenced_coordinates=[_line(source, outline, ends)])
         for name, value, ends in (
-            (codes.LONG_AXIS, lesion.size.long_axis_mm, spot.long_axis_lps_mm),
-            (codes.SHORT_AXIS, lesion.size.short_axis_mm, spot.short_axis_lps_mm),
+            (codes.LONG_AXIS, lesion.size.long_axis_mm, outline.long_axis_lps_mm),
+            (codes.SHORT_AXIS, lesion.size.short_axis_mm, outline.short_axis_lps_mm),
         )
     ]
     volume = sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
@@ -147,7 +147,7 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
         algorithm_id=sr.AlgorithmIdentification("bmcad", __version__, [f"model {findings.model}"]),
         measurements=[
             sr.Measurement(codes.VOLUME, lesion.size.volume_mm3, codes.MM3),
-            sr.Measurement(codes.CERTAINTY, round(100 * spot.confidence, 1), codes.PERCENT),
+            sr.Measurement(codes.CERTAINTY, round(100 * outline.confidence, 1), codes.PERCENT),
         ],
         qualitative_evaluations=[sr.QualitativeEvaluation(codes.LESION_ROLE, codes.ROLES[findings.role(lesion)])],
         **shared,
@@ -155,10 +155,10 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
     return [*sr.MeasurementsAndQualitativeEvaluations(measurements=lengths, **shared), *volume]
 
 
-def _line(source: Source, spot: Spot, ends: tuple[Point, Point]) -> Any:
+def _line(source: Source, outline: Outline, ends: tuple[Point, Point]) -> Any:
     """An axis, projected onto the source slice nearest to the middle of the lesion's long axis."""
     grid = source.grid
-    index = int(np.clip(round(grid.to_index(spot.long_axis_lps_mm)[:, 0].mean()), 0, grid.shape[0] - 1))
+    index = int(np.clip(round(grid.to_index(outline.long_axis_lps_mm)[:, 0].mean()), 0, grid.shape[0] - 1))
     image = source.slices[index]
     frames = [image.frame_number] if image.frame_number else None
     # Image coordinates are (column, row) from the corner of the first pixel, not its centre.

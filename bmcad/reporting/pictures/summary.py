@@ -31,7 +31,7 @@ COLUMNS = {"#": 12, "Role": 48, "Size": 150, "Change": 340}
 @dataclass(frozen=True, eq=False)
 class Images:
     levels: Volume
-    fields: Mapping[int, Volume]
+    level_sets: Mapping[int, Volume]
     """By detection, for this exam and the prior."""
     prior: Volume | None = None
     to_prior: Array | None = None
@@ -80,7 +80,9 @@ def _overview(findings: Findings, lesions: list[LesionFinding], images: Images) 
     if lesions:
         centre[0] = grid.to_index(lesions[0].site_lps_mm)[0]
     view = plane(grid.axes, grid.to_lps(centre), max(grid.shape[1:]) + 6, TOP_HEIGHT)
-    outlines = [(images.fields[key], ROLE_COLOURS[findings.role(one)]) for one in lesions for key in one.detections]
+    outlines = [
+        (images.level_sets[key], ROLE_COLOURS[findings.role(one)]) for one in lesions for key in one.outline_keys
+    ]
     return tile(images.levels, view, outlines, sides=True)
 
 
@@ -101,9 +103,9 @@ def _card(findings: Findings, lesion: LesionFinding, images: Images) -> Image.Im
     colour, grid = ROLE_COLOURS[role], images.levels.grid
     width_mm = close_up_mm(max(lesion.size.long_axis_mm, lesion.previous.long_axis_mm if lesion.previous else 0))
     view = plane(grid.axes, lesion.site_lps_mm, width_mm, side)
-    now = tile(images.levels, view, [(images.fields[key], colour) for key in lesion.detections], sides=True)
+    now = tile(images.levels, view, [(images.level_sets[key], colour) for key in lesion.outline_keys], sides=True)
     if images.prior is not None and images.to_prior is not None:
-        outlines = [(images.fields[key], colour) for key in lesion.previous_detections]
+        outlines = [(images.level_sets[key], colour) for key in lesion.previous_outline_keys]
         other = tile(images.prior, view.moved(images.to_prior), outlines)
         caption = f"{findings.previous_date}: " + (
             f"{lesion.previous.long_axis_mm:.1f} mm" if lesion.previous else "not seen"
@@ -112,15 +114,15 @@ def _card(findings: Findings, lesion: LesionFinding, images: Images) -> Image.Im
         centre = [grid.to_index(lesion.site_lps_mm)[0], *(np.array(grid.shape[1:]) - 1) / 2]
         whole = plane(grid.axes, grid.to_lps(centre), max(grid.shape[1:]) + 6, side)
         other, caption = (
-            tile(images.levels, whole, [(images.fields[key], colour) for key in lesion.detections], True),
+            tile(images.levels, whole, [(images.level_sets[key], colour) for key in lesion.outline_keys], True),
             "Whole slice",
         )
     card = Image.new("RGB", (CARD, side + 62), PANEL)
     card.paste(now, (0, 32))
     card.paste(other, (CARD - side, 32))
-    if lesion.spot and lesion.spot.surface:
-        write(card, 8, side + 8, narrative.SURFACE_NAMES[lesion.spot.surface], 16, colour)
-    place = f", {lesion.spot.side}, image {lesion.spot.image_number}" if lesion.spot else ""
+    if lesion.outline and lesion.outline.surface:
+        write(card, 8, side + 8, narrative.SURFACE_NAMES[lesion.outline.surface], 16, colour)
+    place = f", {lesion.outline.side}, image {lesion.outline.image_number}" if lesion.outline else ""
     write(card, 8, 5, f"Lesion {lesion.number}: {role}{place}", 18, colour)
     write(card, 8, side + 37, f"Now: {narrative.size(lesion)}", 16)
     write(card, CARD - side + 6, side + 37, caption, 16, MUTED)

@@ -30,9 +30,9 @@ def tile(
     part = levels.crop(levels.grid.box_around(view.corners_lps_mm, margin_mm=2))
     grey = part.resample(view).voxels[0] if part.voxels.size else np.zeros(view.shape[1:])
     image = Image.fromarray(np.clip(grey * (255 / WHITE_LEVEL), 0, 255).astype(np.uint8)).convert("RGB")
-    for field, colour in outlines:
-        if 0 not in view.crop(view.box_around(field.grid.corners_lps_mm)).shape:
-            for line in contours(field.resample(view, outside=-1).voxels[0]):
+    for level_set, colour in outlines:
+        if 0 not in view.crop(view.box_around(level_set.grid.corners_lps_mm)).shape:
+            for line in contours(level_set.resample(view, outside=-1).voxels[0]):
                 ImageDraw.Draw(image).line(line[:, ::-1].ravel().tolist(), colour, 2 if image.width > 150 else 1)
     if sides:
         write(image, 4, image.height / 2, "R", 17, TEXT, "lm")
