@@ -10,6 +10,7 @@ import torch
 from bmcad.errors import BmcadError
 from bmcad.segmentation.backends import aurora
 from bmcad.segmentation.catalogue import load_model
+from bmcad.segmentation.extras import extra
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import scan
 from tests.support.scans import LARGE, head
@@ -107,6 +108,7 @@ def test_an_nnunet_folder_gives_what_nnunet_gives(tmp_path, brain, network_class
 
 
 def test_an_aurora_checkpoint_gives_what_monai_gives(tmp_path, brain):
+    extra("monai")
     from monai.inferers import SlidingWindowInferer
     from monai.networks.nets import BasicUNet
     from monai.transforms import ScaleIntensityRangePercentiles
