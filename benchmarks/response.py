@@ -22,7 +22,7 @@ from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Volume
 from bmcad.rano.assess import assess
 from bmcad.rano.criteria import Criteria
-from bmcad.rano.model import Knowledge, Presence, Response, Observation, Size, TimePoint
+from bmcad.rano.model import Knowledge, Observation, Presence, Response, Size, TimePoint
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places

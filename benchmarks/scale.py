@@ -13,7 +13,7 @@ from bmcad.config import Console
 from bmcad.console.app import create_app
 from bmcad.pipeline.report import issue_reports
 from bmcad.storage.store import Store
-from bmcad.storage.tables import Delivery, Detection, Exam, Job, Patient, Report
+from bmcad.storage.tables import DeliveryRow, ExamRow, JobRow, OutlineRow, PatientRow, ReportRow
 from tests.support.known import CONFIG, A, B, KnownPatient
 from tests.support.node import NodeProcess, destination
 
@@ -26,26 +26,29 @@ def fill(store: Store, exams: int) -> None:
     patient.add(0, (A, 20), (B, 9))
     patient.report()
     with store.write() as session:
-        exam, report, spot = (
-            dict(session.execute(select(kind.__table__)).mappings().first() or {}) for kind in (Exam, Report, Detection)
+        exam, report, outline = (
+            dict(session.execute(select(kind.__table__)).mappings().first() or {})
+            for kind in (ExamRow, ReportRow, OutlineRow)
         )
         keys = range(10, exams + 10)
         people = (
             {"id": n, "external_id": f"P{n}", "issuer": "", "name": "Generated"} for n in range(10, exams // 4 + 20)
         )
-        session.execute(insert(Patient), list(people))
+        session.execute(insert(PatientRow), list(people))
         session.execute(
-            insert(Exam),
+            insert(ExamRow),
             [exam | {"id": n, "patient_id": n // 4 + 10, "study_uid": f"2.25.{n}", "source": None} for n in keys],
         )
-        session.execute(insert(Detection), [spot | {"id": n, "exam_id": n, "field": b""} for n in keys])
-        session.execute(insert(Report), [report | {"id": n, "exam_id": n} for n in keys])
+        session.execute(insert(OutlineRow), [outline | {"id": n, "exam_id": n, "level_set": b""} for n in keys])
+        session.execute(insert(ReportRow), [report | {"id": n, "exam_id": n} for n in keys])
         session.execute(
-            insert(Job), [{"study_uid": f"2.25.{n}", "external_id": f"P{n // 4 + 10}", "state": "done"} for n in keys]
+            insert(JobRow),
+            [{"study_uid": f"2.25.{n}", "external_id": f"P{n // 4 + 10}", "state": "done"} for n in keys],
         )
         sent = {"destination": "pacs", "state": "sent", "sent_at": 1}
         session.execute(
-            insert(Delivery), [sent | {"report_id": n, "kind": kind} for n in keys for kind in ("seg", "sr", "picture")]
+            insert(DeliveryRow),
+            [sent | {"report_id": n, "kind": kind} for n in keys for kind in ("seg", "sr", "picture")],
         )
 
 

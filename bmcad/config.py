@@ -174,6 +174,9 @@ class Config(Section):
                 raise ValueError(f"response.{key} is {value}, which is out of range")
         return self
 
+    def with_model(self, model: str) -> Self:
+        return self.model_copy(update={"analysis": self.analysis.model_copy(update={"model": model})})
+
 
 def load_config(path: Path) -> Config:
     try:
@@ -188,9 +191,7 @@ def load_config(path: Path) -> Config:
     except pydantic.ValidationError as error:
         raise BmcadError(f"in the config {path}:\n" + "\n".join(f"  {_explain(e)}" for e in error.errors())) from error
     model = path.absolute().parent / config.analysis.model
-    if model.exists():
-        return config.model_copy(update={"analysis": config.analysis.model_copy(update={"model": str(model)})})
-    return config
+    return config.with_model(str(model)) if model.exists() else config
 
 
 def _explain(error: Any) -> str:

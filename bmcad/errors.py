@@ -19,3 +19,7 @@ class CorruptError(BmcadError):
 
 class NotBrainError(UnsuitableError):
     """The images do not show a brain."""
+
+
+class UnknownPatientError(BmcadError):
+    """No patient has the name that was given."""

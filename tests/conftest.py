@@ -4,11 +4,14 @@ import zipfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
 from bmcad.config import Config
+from bmcad.imaging.registration import Registration
 from bmcad.memory import reuse_freed_memory
+from bmcad.pipeline import register
 from bmcad.simulation.pacs import Pacs
 from bmcad.storage.store import Store
 from tests.support.needs import missing, program
@@ -52,7 +55,13 @@ def store(tmp_path):
 def pipeline(tmp_path_factory):
     from bmcad.pipeline.examine import Pipeline
 
-    return Pipeline(Store(tmp_path_factory.mktemp("road"), create=True), Config())
+    return Pipeline(Store(tmp_path_factory.mktemp("pipeline"), create=True), Config())
+
+
+@pytest.fixture
+def aligned_heads(monkeypatch):
+    """For tests whose exams all show one head that has not moved."""
+    monkeypatch.setattr(register, "register", lambda *_: Registration(np.eye(4), 1))
 
 
 @pytest.fixture

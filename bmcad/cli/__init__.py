@@ -8,6 +8,7 @@ from bmcad import __version__
 from bmcad.cli import decide, images, learning, node, records, users
 from bmcad.errors import BmcadError
 from bmcad.memory import collect_less_often
+from bmcad.privacy import silence_libraries
 
 app = typer.Typer(
     help="Segment brain metastases on MRI and report their RANO-BM response. Research software, not a medical device.",
@@ -31,6 +32,7 @@ def options(version: bool = typer.Option(False, "--version", help="Print the ver
 
 def main() -> None:
     collect_less_often()
+    silence_libraries()
     try:
         app()
     except BmcadError as error:

@@ -30,13 +30,10 @@ PatientName = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient I
 LINE_SECONDS = 10
 
 
-def settings(path: Path | None, model: str | None = None) -> Config:
+def settings(path: Path | None) -> Config:
     from bmcad.config import Config, load_config
 
-    config = load_config(path) if path else Config()
-    return (
-        config.model_copy(update={"analysis": config.analysis.model_copy(update={"model": model})}) if model else config
-    )
+    return load_config(path) if path else Config()
 
 
 @contextmanager
@@ -50,11 +47,11 @@ def opened(path: Path) -> Iterator[tuple[Store, Config]]:
 
 @contextmanager
 def opened_patient(path: Path, name: str) -> Iterator[tuple[Store, Config, int]]:
-    from bmcad.review.patients import find_patient
+    from bmcad.storage import patients
 
     with opened(path) as (store, config):
-        with store.read() as session:
-            patient_id = find_patient(session, name)
+        with store.read() as transaction:
+            patient_id = patients.named(transaction, name)
         yield store, config, patient_id
 
 

@@ -12,7 +12,8 @@ from bmcad.rano.model import ClinicalState, Steroids, Therapy
 from bmcad.reporting.words import number_of
 
 if TYPE_CHECKING:
-    from bmcad.review.decide import Proposal, Reader
+    from bmcad.review.reader import Reader
+    from bmcad.tracking.decisions import Proposal
 
 app = typer.Typer(help="Correct a patient's course. Decisions gather in a draft until `send`.", no_args_is_help=True)
 ExamName = Annotated[
@@ -21,12 +22,12 @@ ExamName = Annotated[
 
 
 def _draft(config: Path, patient: str, propose: Callable[[Reader, int], Proposal], exam: str | None = None) -> None:
-    from bmcad.review.decide import decide
-    from bmcad.review.patients import find_exam, read_course
+    from bmcad.review.draft import decide
+    from bmcad.storage.history import read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
-        decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, find_exam(reader.course, exam)))
-        show_course(read_course(store, loaded, patient_id, drafts=True))
+        decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, reader.course.exam_named(exam)))
+        show_course(read_course(store, loaded.response, patient_id, drafts=True))
     print("\nThis is the course with the draft. `bmcad decide send` sends the reports that it changes.")
 
 
@@ -82,15 +83,10 @@ def treatment(
     until: Annotated[str | None, typer.Option(help="The last day of a course of treatment.")] = None,
 ) -> None:
     """Enter a treatment and its date."""
-    from bmcad.review.patients import parse_date
+    from bmcad.review.reader import parse_date
 
-    _draft(
-        config,
-        patient,
-        lambda reader, _: reader.treatment(
-            therapy, parse_date(date), lesion or [], parse_date(until) if until else None
-        ),
-    )
+    start, end = parse_date(date), parse_date(until) if until else None
+    _draft(config, patient, lambda reader, _: reader.treatment(therapy, start, lesion or [], end))
 
 
 @app.command()
@@ -119,18 +115,18 @@ def undo(patient: PatientName, decision: int, config: ConfigFile) -> None:
 
 @app.command()
 def discard(patient: PatientName, config: ConfigFile) -> None:
-    """Throw the draft away."""
-    from bmcad.review.decide import discard_draft
+    """Empty the draft. Its decisions stay in the record, as discarded."""
+    from bmcad.review.draft import discard_draft
 
     with opened_patient(config, patient) as (store, _, patient_id):
-        discard_draft(store, patient_id)
+        discard_draft(store, patient_id, operator())
     print("The draft is empty.")
 
 
 @app.command()
 def send(patient: PatientName, config: ConfigFile) -> None:
     """Make the draft count. The node amends each report that it changes."""
-    from bmcad.review.decide import send_draft
+    from bmcad.review.draft import send_draft
 
     with opened_patient(config, patient) as (store, _, patient_id):
         count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"

@@ -1,19 +1,21 @@
 """Commands that work on files, with no node."""
 
+from dataclasses import astuple
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from bmcad.cli.common import Device, Model, OptionalConfig, plain, settings, showing_progress, table
+from bmcad.errors import BmcadError
 from bmcad.reporting.words import number_of
 
 app = typer.Typer()
 Paths = Annotated[list[Path], typer.Argument(help="Folders or zip files of DICOM.")]
 
 
-@app.command()
-def analyze(
+@app.command("analyze")
+def analyze_files(
     paths: Paths,
     out: Annotated[Path, typer.Option(help="Gets a folder for each study.")],
     config: OptionalConfig = None,
@@ -23,20 +25,15 @@ def analyze(
     ] = False,
 ) -> None:
     """Analyse and compare any number of patients and exams. Exits with 1 if a study failed or none was analysed."""
-    loaded = settings(config, model)
-    from bmcad.pipeline import batch
+    from bmcad.api.analysis import analyze, folder_name
 
     with showing_progress() as progress:
-        results = batch.analyze(paths, out, loaded, assume_t1c, progress)
+        results = analyze(paths, out, config=config, model=model, assume_t1c=assume_t1c, progress=progress)
     for result in results:
-        reason = result["response"]["reason"] if result["response"] else ""
-        said = (
-            f"{result['headline']}. {reason}"
-            if "headline" in result
-            else f"{result['status'].capitalize()}: {result['reason']}"
-        )
-        print(f"{out / batch.folder_name(result)}\n  {plain(said).rstrip()}")
-    statuses = {result["status"] for result in results}
+        said = f"{result.status.capitalize()}: {result.reason}" if result.reason else f"{result.headline}."
+        reason = f" {result.response.reason}" if result.response else ""
+        print(f"{out / folder_name(result)}\n  {plain(said + reason)}")
+    statuses = {result.status for result in results}
     raise typer.Exit("failed" in statuses or "analyzed" not in statuses)
 
 
@@ -48,15 +45,23 @@ def segment(
     device: Device = "auto",
 ) -> None:
     """Segment one NIfTI image."""
-    from bmcad.pipeline.inspection import segment_file
+    from bmcad.api.segmentation import Segmenter
+    from bmcad.imaging.nifti import write_nifti
+    from bmcad.imaging.volume import Volume
 
+    if out.exists() and image.exists() and out.samefile(image):
+        raise BmcadError("--out is the image itself; choose another name")
     with showing_progress() as progress:
-        lesions, warning = segment_file(image, out, model or "default", device, progress)
-    if warning:
-        typer.echo(f"Warning: {warning}", err=True)
+        progress("Segmenting", 0, 1)
+        found = Segmenter(model or "default", device)(image)
+        write_nifti(Volume.from_itk(found.labels), out)
+        progress("Segmenting", 1, 1)
+    if found.doubt:
+        typer.echo(f"Warning: {found.doubt}", err=True)
+    lesions = found.lesions
     rows = (
-        (n, f"{one.size.long_axis_mm:.1f}", f"{one.size.volume_mm3:.0f}", f"{one.confidence:.3f}", one.surface)
-        for n, one in enumerate(lesions, 1)
+        (one.label, f"{one.long_axis_mm:.1f}", f"{one.volume_mm3:.0f}", f"{one.confidence:.3f}", one.surface)
+        for one in lesions
     )
     if lesions:
         table(["Label", "Long axis, mm", "Volume, mm3", "Confidence", "Lies on"], rows)
@@ -67,10 +72,10 @@ def segment(
 def inspect(paths: Paths, config: OptionalConfig = None) -> None:
     """List each series with the verdict on it, and the reason."""
     loaded = settings(config)
-    from bmcad.pipeline.inspection import inspect_studies
+    from bmcad.api.inspection import inspect_studies
 
     with showing_progress() as progress:
         studies = list(inspect_studies(paths, loaded, progress))
-    for study, rows in studies:
+    for study, verdicts in studies:
         print(f"\nStudy {plain(study.uid)} of {study.date or 'no date'}")
-        table(["Series", "Description", "Images", "Verdict", "Reason"], rows)
+        table(["Series", "Description", "Images", "Verdict", "Reason"], map(astuple, verdicts))

@@ -98,21 +98,21 @@ def retry(
     print("Queued.")
 
 
-@app.command()
-def backup(folder: Path, config: ConfigFile) -> None:
+@app.command("backup")
+def make_backup(folder: Path, config: ConfigFile) -> None:
     """Copy the data folder into an empty FOLDER, while the node runs."""
-    from bmcad.admin import data
+    from bmcad.admin.backup import backup
 
     with opened(config) as (store, _):
-        data.backup(store, folder)
+        backup(store, folder)
     print(f"Backed up to {folder}")
 
 
-@app.command()
-def restore(folder: Path, config: ConfigFile) -> None:
+@app.command("restore")
+def restore_backup(folder: Path, config: ConfigFile) -> None:
     """Fill an empty data folder from the backup in FOLDER."""
-    from bmcad.admin import data
+    from bmcad.admin.backup import restore
 
     data_dir = settings(config).node.data_dir
-    data.restore(folder, data_dir)
+    restore(folder, data_dir)
     print(f"Restored to {data_dir}")

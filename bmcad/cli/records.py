@@ -28,6 +28,7 @@ app = typer.Typer()
 
 def show_course(course: Course) -> None:
     from bmcad.reporting import narrative
+    from bmcad.tracking.standing import remark_on, state_of
 
     findings = list(course.findings.values())
     numbers = sorted({lesion.number for one in findings for lesion in one.lesions})
@@ -49,8 +50,19 @@ def show_course(course: Course) -> None:
         print(f"\n{exam.date}  " + plain("\n            ".join(lines)))
     if decisions := course.history.decisions:
         print()
-        rows = ((one.id, one.summary, one.author, when(one.made_at), when(one.sent_at) or "draft") for one in decisions)
-        table(["Decision", "What", "Who", "When", "Sent"], rows)
+        rows = (
+            (
+                one.id,
+                one.summary,
+                one.author,
+                when(one.made_at),
+                when(one.sent_at),
+                state_of(one, course),
+                remark_on(one, course),
+            )
+            for one in decisions
+        )
+        table(["Decision", "What", "Who", "When", "Sent", "State", "Remark"], rows)
 
 
 @app.command()
@@ -62,13 +74,13 @@ def show(
 ) -> None:
     """Show a patient's course as a table and a plot."""
     from bmcad.reporting.pictures.curve import draw_curve
-    from bmcad.review.patients import find_exam, read_course
+    from bmcad.storage.history import read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
-        course = read_course(store, loaded, patient_id, draft)
+        course = read_course(store, loaded.response, patient_id, draft)
     show_course(course)
     if plot:
-        draw_curve(course.findings[find_exam(course, None)], 900, 480).save(plot, "PNG")
+        draw_curve(course.findings[course.exam_named(None)], 900, 480).save(plot, "PNG")
 
 
 @app.command()
@@ -80,17 +92,18 @@ def export(
     """Export a patient or a cohort."""
     from bmcad.cohort.export import write_csv, write_json
     from bmcad.progress import counted
-    from bmcad.review.patients import all_patients, find_patient, read_course
+    from bmcad.storage.history import read_course
+    from bmcad.storage.patients import every, named
 
     write = {".csv": write_csv, ".json": write_json}.get(out.suffix.lower())
     if write is None:
         raise BmcadError(f"{out} must end in .csv or .json")
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
-        with store.read() as session:
-            keys = [find_patient(session, name) for name in patients] if patients else all_patients(session)
+        with store.read() as transaction:
+            keys = [named(transaction, name) for name in patients] if patients else every(transaction)
         with out.open("w", encoding="utf-8", newline="") as file:
-            write((read_course(store, loaded, key) for key in counted(keys, "Exporting", progress)), file)
+            write((read_course(store, loaded.response, key) for key in counted(keys, "Exporting", progress)), file)
     print(f"Wrote {out}")
 
 
@@ -107,24 +120,24 @@ def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="A
     )
 
 
-@app.command()
-def release(patient: PatientName, config: ConfigFile) -> None:
+@app.command("release")
+def release_held(patient: PatientName, config: ConfigFile) -> None:
     """Send a patient's held results."""
-    from bmcad.admin import queue
+    from bmcad.review.release import release
 
     with opened_patient(config, patient) as (store, _, patient_id):
-        print(f"Released {number_of(queue.release(store, patient_id, operator()), 'report')}.")
+        print(f"Released {number_of(release(store, patient_id, operator()), 'report')}.")
 
 
-@app.command()
-def erase(
+@app.command("erase")
+def erase_patient(
     patient: PatientName, config: ConfigFile, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False
 ) -> None:
     """Remove everything about a patient from the data folder, for good."""
-    from bmcad.admin import data
+    from bmcad.admin.erase import erase
 
     with opened(config) as (store, _):
         if not yes:
             typer.confirm("This cannot be undone. Erase the patient?", abort=True)
-        erased = number_of(data.erase(store, patient), "study", "studies")
+        erased = number_of(erase(store, patient), "study", "studies")
     print(f"Erased {erased}. Backups, exports and the PACS still hold their own copies.")

@@ -5,8 +5,9 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from bmcad.reporting.result import result_json
+from bmcad.reporting.result import result_of
 from bmcad.tracking.course import Course
+from bmcad.tracking.standing import remark_on, state_of
 
 EXAM_COLUMNS = ["patient_id", "issuer", "accession", "study_uid", "study_date", "status", "reason", "baseline_date"]
 RESPONSE_COLUMNS = [
@@ -35,7 +36,7 @@ def patient_json(course: Course) -> dict[str, Any]:
     return {
         "patient_id": patient.external_id,
         "issuer": patient.issuer,
-        "exams": [{"accession": exam.accession} | result_json(exam, course) for exam in course.history.exams],
+        "exams": [{"accession": exam.accession} | result_of(exam, course).to_dict() for exam in course.history.exams],
         "decisions": [
             {
                 "number": one.id,
@@ -43,6 +44,8 @@ def patient_json(course: Course) -> dict[str, Any]:
                 "author": one.author,
                 "made_at": one.made_at,
                 "sent_at": one.sent_at,
+                "state": state_of(one, course),
+                "remark": remark_on(one, course),
             }
             for one in course.history.decisions
         ],
@@ -66,8 +69,8 @@ def write_csv(courses: Iterable[Course], file: TextIO) -> None:
 def _rows(patient: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for exam in patient["exams"]:
         response = {f"response_{key}": value for key, value in (exam["response"] or {}).items()}
-        sums = {key: (exam.get(key) or {}).get("current") for key in RESPONSE_COLUMNS[-2:]}
-        lesions = [{"state": "seen"} | lesion for lesion in exam["lesions"]] + exam.get("lesions_not_seen", [])
+        sums = {key: (exam[key] or {}).get("current") for key in RESPONSE_COLUMNS[-2:]}
+        lesions = [{"state": "seen"} | lesion for lesion in exam["lesions"]] + exam["lesions_not_seen"]
         for lesion in lesions or [{}]:
             yield patient | exam | response | sums | lesion
 

@@ -4,8 +4,8 @@ from flask import abort, request
 from werkzeug.exceptions import BadRequest
 
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
-from bmcad.review.decide import Proposal, Reader
-from bmcad.review.patients import parse_date
+from bmcad.review.reader import Reader, parse_date
+from bmcad.tracking.decisions import Proposal
 
 
 def proposal_from_form(reader: Reader) -> Proposal:

@@ -11,18 +11,20 @@ from bmcad.imaging.volume import Array, Grid
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.reporting.pictures.curve import draw_curve
 from bmcad.reporting.pictures.tiles import tile
-from bmcad.review.corrections import read_correction
-from bmcad.review.patients import find_exam, read_course
-from bmcad.storage.images import load_level_sets, load_head
-from bmcad.storage.tables import Exam
+from bmcad.review.corrections import find_correction, read_correction
+from bmcad.storage import exams
+from bmcad.storage.heads import load_head
+from bmcad.storage.history import read_course
+from bmcad.storage.outlines import level_sets
 from bmcad.tracking.findings import Findings
+from bmcad.tracking.history import Exam
 
 pages = Blueprint("images", __name__)
 MAX_PIXELS = 800
 
 
 def slice_url(exam_id: int, view: Grid, outlines: Iterable[tuple[int, str]] = (), correction: int | None = None) -> str:
-    """`outlines` are (detection, role). Adding `&step=N` moves the slice N mm upwards."""
+    """`outlines` are (key, role). Adding `&step=N` moves the slice N mm upwards."""
     numbers = "_".join(f"{value:.5f}" for value in view.affine[:3].ravel())
     drawn = "_".join(f"{key}.{role}" for key, role in outlines)
     return url_for(
@@ -52,8 +54,8 @@ def requested_view() -> Grid:
 
 
 def analysed_exam(exam_id: int) -> Exam:
-    with g.store.read() as session:
-        exam = session.get(Exam, exam_id)
+    with g.store.read() as transaction:
+        exam = exams.get(transaction, exam_id)
     return exam if exam and exam.facts else abort(404)
 
 
@@ -62,19 +64,18 @@ def slice_png(exam_id: int) -> Response:
     exam, view = analysed_exam(exam_id), requested_view()
     drawn = [part.partition(".") for part in request.args.get("outlines", "").split("_")]
     roles = {int(key): role for key, _, role in drawn if key.isdecimal() and len(key) < 12 and role in ROLE_COLOURS}
-    with g.store.read() as session:
-        outlines = [(level_set, ROLE_COLOURS[roles[key]]) for key, level_set in load_level_sets(session, roles).items()]
-        if correction := request.args.get("correction", type=int):
-            outlines += [
-                (level_set, ROLE_COLOURS["equivocal"]) for level_set in read_correction(g.store, session, correction)[1]
-            ]
+    with g.store.read() as transaction:
+        outlines = [(level_set, ROLE_COLOURS[roles[key]]) for key, level_set in level_sets(transaction, roles).items()]
+    if correction_id := request.args.get("correction", type=int):
+        proposed = read_correction(g.store, *find_correction(g.store, correction_id))
+        outlines += [(level_set, ROLE_COLOURS["equivocal"]) for level_set in proposed]
     return _png(tile(load_head(g.store, exam).levels, view, outlines, sides=view.shape[1] > 200))
 
 
 @pages.get("/patients/<int(max=9999999999):patient_id>/curve.png")
 def curve_png(patient_id: int) -> Response:
-    course = read_course(g.store, g.config, patient_id, drafts=True)
-    return _png(draw_curve(course.findings[find_exam(course, None)], 640, 340))
+    course = read_course(g.store, g.config.response, patient_id, drafts=True)
+    return _png(draw_curve(course.findings[course.exam_named(None)], 640, 340))
 
 
 def _png(image: Image.Image) -> Response:

@@ -10,11 +10,20 @@ from pydicom import Dataset
 from bmcad.config import SeriesRule
 from bmcad.dicom.header import item, number, text, values
 
+T1_ECHO_MS = 45
+T1_REPETITION_MS = 5500
+SPIN_ECHO_T1_REPETITION_MS = 1500
+GRADIENT_ECHO_MS = 8
+"""Each is the longest that such a sequence has."""
+FLAIR_INVERSION_MS = 1400
+"""The shortest that a FLAIR has."""
+
 
 class Verdict(StrEnum):
     POST = "post-contrast T1"
     PRE = "pre-contrast T1"
     UNDECIDED = "undecided"
+    FLAIR = "FLAIR"
     OTHER = "other"
 
 
@@ -28,6 +37,10 @@ class Reading:
     @property
     def is_candidate(self) -> bool:
         return self.diagnostic and self.verdict in (Verdict.POST, Verdict.UNDECIDED)
+
+    @property
+    def may_have_a_role(self) -> bool:
+        return self.diagnostic and self.verdict is not Verdict.OTHER
 
 
 FAST_SPIN_ECHO = Reading(Verdict.OTHER, "its description names a fast spin echo and not T1")
@@ -48,6 +61,7 @@ OTHER_SEQUENCE = _any(
     _word("swi|epi|dce|dsc|asl|pwi|ttp|cbv|cbf|mtt|fa|dir|mrs|svs|csi"),
 )  # fmt: skip
 T1 = _any(r"t1(?!\d\d)", "mp.?rage", "spgr", "bravo", "tfe", "vibe", "tfl3d", "thrive", _word("mpr ?age|rage"))
+FLAIR = _any("flair", "dark.?fluid", "da-fl")
 NOT_T1 = _any("t2", "flair", "dark.?fluid", "grase", "hemo", r"(?<![a-z])pd")
 PRE = _any(
     r"pre(?!.?op|c[^o]|[abdeh-z])", "non.?con", "no.?(con|gad|gd)", "nativ", "unenh",
@@ -108,9 +122,12 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
         if re.search(rule.description.pattern, description, re.IGNORECASE):
             verdict = Verdict.POST if rule.verdict == "post-contrast" else Verdict.OTHER
             return Reading(verdict, f"the site's series rule {place} says {rule.verdict}")
-    if problem := _wrong_kind(header):
-        return Reading(Verdict.OTHER, problem)
     reading = read_description(description)
+    problem = _wrong_kind(header)
+    if not problem and (reading is None or reading.diagnostic) and _is_flair(header, description.lower()):
+        return Reading(Verdict.FLAIR, "it is a FLAIR")
+    if problem := problem or _wrong_timing(header):
+        return Reading(Verdict.OTHER, problem)
     if reading is FAST_SPIN_ECHO and 0 < (number(header, "RepetitionTime") or 0) < 1000:
         reading = None
     if reading and not (reading.is_candidate and reading.verdict is Verdict.UNDECIDED):
@@ -123,6 +140,14 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
     return reading or Reading(Verdict.UNDECIDED, "its header does not say what it is")
 
 
+def _is_flair(header: Dataset, words: str) -> bool:
+    """A "T1 FLAIR" is a T1: its echo is short."""
+    inversion_ms, echo_ms = (number(header, keyword) or 0 for keyword in ("InversionTime", "EchoTime"))
+    if inversion_ms > FLAIR_INVERSION_MS and echo_ms > T1_ECHO_MS:
+        return True
+    return bool(FLAIR.search(words)) and not T1.search(words) and not 0 < echo_ms <= T1_ECHO_MS
+
+
 def _wrong_kind(header: Dataset) -> str | None:
     kinds = set(text(header, "ImageType").upper().split())
     if any(
@@ -133,11 +158,16 @@ def _wrong_kind(header: Dataset) -> str | None:
         return "it is not an ordinary grey image"
     if "EP" in text(header, "ScanningSequence").split():
         return "it is echo-planar"
+    return None
+
+
+def _wrong_timing(header: Dataset) -> str | None:
     timing = item(item(header, "SharedFunctionalGroupsSequence"), "MRTimingAndRelatedParametersSequence") or header
     repetition_ms, echo_ms = number(timing, "RepetitionTime") or 0, number(header, "EchoTime") or 0
     inverted = number(header, "InversionTime") or re.search(
         "IR|MP|GR", text(header, "ScanningSequence") + text(header, "SequenceVariant")
     )
-    if echo_ms > 45 or repetition_ms > 5500 or (repetition_ms > 1500 and echo_ms > 8 and not inverted):
+    is_proton_density = repetition_ms > SPIN_ECHO_T1_REPETITION_MS and echo_ms > GRADIENT_ECHO_MS and not inverted
+    if echo_ms > T1_ECHO_MS or repetition_ms > T1_REPETITION_MS or is_proton_density:
         return f"its timing (TR {repetition_ms:g} ms, TE {echo_ms:g} ms) is not T1-weighted"
     return None

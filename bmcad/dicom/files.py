@@ -1,6 +1,5 @@
 """DICOM files on disk: finding them, and reading their headers and pixels."""
 
-import warnings
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -20,9 +19,6 @@ from bmcad.imaging.volume import Array
 MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 IMAGE_PIXEL_GROUP = 0x0028
 _JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
-
-# These warnings quote header values, which may name a patient.
-warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|pynetdicom)(\.|$)")
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,14 +3,12 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from functools import cached_property
 
-import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
 from bmcad.dicom.header import Study, number, text
 from bmcad.dicom.stack import Stack
-from bmcad.imaging.volume import Grid
+from bmcad.imaging.volume import Geometry
 
 MANUFACTURER = "bmcad"
 
@@ -25,14 +23,12 @@ class Slice:
     """The image or frame number that a viewer shows."""
 
 
-@dataclass(frozen=True)
-class Source:
+@dataclass(frozen=True, kw_only=True)
+class Source(Geometry):
     series_uid: str
     label: str
     sequence: str
     frame_of_reference_uid: str
-    shape: tuple[int, ...]
-    affine: list[list[float]]
     slices: list[Slice]
 
     @classmethod
@@ -45,21 +41,21 @@ class Source:
             shown = frame_number or int(number(own, "InstanceNumber") or place)
             slices.append(Slice(text(own, "SOPClassUID"), text(own, "SOPInstanceUID"), frame_number, shown))
         series_uid = text(header, "SeriesInstanceUID")
-        reference = text(header, "FrameOfReferenceUID") or uid.generate_uid(entropy_srcs=[series_uid])
-        sequence = text(header, "ScanningSequence")
         return cls(
-            series_uid, series_label(header), sequence, reference, stack.grid.shape, stack.grid.affine.tolist(), slices
+            series_uid=series_uid,
+            label=series_label(header),
+            sequence=text(header, "ScanningSequence"),
+            frame_of_reference_uid=text(header, "FrameOfReferenceUID") or uid.generate_uid(entropy_srcs=[series_uid]),
+            shape=stack.grid.shape,
+            affine=stack.grid.affine.tolist(),
+            slices=slices,
         )
-
-    @cached_property
-    def grid(self) -> Grid:
-        return Grid(self.shape, np.array(self.affine))
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(
-            json.dumps([self.series_uid, [one.sop_instance_uid for one in self.slices]]).encode()
-        ).hexdigest()
+        """It changes with any of the series' images."""
+        uids = [self.series_uid, [one.sop_instance_uid for one in self.slices]]
+        return hashlib.sha256(json.dumps(uids).encode()).hexdigest()
 
 
 def series_label(header: Dataset) -> str:

@@ -1,11 +1,13 @@
 """What the pixels say about a brain: its weighting, whether contrast was given, and whether all of it is there."""
 
+import itertools
 from dataclasses import dataclass
 from enum import Enum
 
 import numpy as np
 from scipy import ndimage
 
+from bmcad.imaging.boxes import Box
 from bmcad.imaging.volume import Array, Grid, Volume
 
 BRIGHT_FLUID = 1.45
@@ -13,6 +15,21 @@ BRIGHT_CORTEX = 1.04
 CLEAR_PER_MILLE = 1.5
 ABSENT_PER_MILLE = 0.25
 CLEAR_MIDLINE_PER_MILLE = 6.5
+# Levels, in multiples of the brain's median.
+TISSUE_LEVELS = (0.7, 1.45)
+LEAST_BACKGROUND = 0.9
+LEAST_VESSEL_LIFT = 0.3
+VESSEL_DEVIATIONS = 2.8
+"""How far over the tissue around it a voxel must stand to be a vessel."""
+# Sizes, in voxels of 2 mm.
+NEIGHBOURHOOD = 11
+DEPTHS = (3, 7, 13)
+"""The cubes that erode the brain to its inside, to below the cortex, and to deep tissue."""
+MIDLINE_HALF_WIDTH = 6
+LEAST_BLOCK_VOXELS = 1000
+SKULL_BASE_SHARE = 0.3
+"""Of the brain's height. Below it, arteries are bright without contrast."""
+SLAB_MM = 6
 
 
 class Contrast(Enum):
@@ -47,26 +64,33 @@ class Appearance:
 def appearance(brain: Volume) -> Appearance:
     """`brain` is normalised, at 1 mm and near upright."""
     voxels = brain.voxels[::2, ::2, ::2]
-    inside, below_surface, deep = (ndimage.minimum_filter(voxels > 0, size) for size in (3, 7, 13))
-    tissue = (inside & (voxels > 0.7) & (voxels < 1.45)).astype(np.float32)
-    weight, total, squares = (ndimage.uniform_filter(tissue * voxels**power, 11) for power in (0, 1, 2))
-    mean = total / (weight + 1e-3)
-    # The local spread holds both noise and grey-white contrast; neither may pass for a vessel.
-    spread = np.sqrt(np.maximum(squares / (weight + 1e-3) - mean**2, 0))
-    bright = inside & (voxels > np.maximum(mean, 0.9) + np.maximum(2.8 * spread, 0.3))
+    inside, below_cortex, deep = (ndimage.minimum_filter(voxels > 0, size) for size in DEPTHS)
+    bright = _vessels(voxels, inside)
 
-    def per_mille(box: tuple[slice, ...]) -> float:
+    def per_mille(box: Box) -> float:
         return float(1000 * bright[box].sum() / max(inside[box].sum(), 1))
 
-    z, y, x = voxels.shape
-    thirds = [[slice(i * n // 3, (i + 1) * n // 3) for i in range(3)] for n in (z, y, x)]
-    blocks = [(a, b, c) for a in thirds[0] for b in thirds[1] for c in thirds[2] if inside[a, b, c].sum() > 1000]
+    thirds = [[slice(i * n // 3, (i + 1) * n // 3) for i in range(3)] for n in voxels.shape]
+    blocks = [block for block in itertools.product(*thirds) if inside[block].sum() > LEAST_BLOCK_VOXELS]
+    height, length, width = voxels.shape
+    middle = slice(width // 2 - MIDLINE_HALF_WIDTH, width // 2 + MIDLINE_HALF_WIDTH)
+    back_of_midline = np.s_[int(SKULL_BASE_SHARE * height) :, length // 2 :, middle]
     return Appearance(
         fluid=_percentile(voxels[inside], 82),
-        cortex=_percentile(voxels[inside & ~below_surface], 50) / max(_percentile(voxels[deep], 60), 1e-3),
+        cortex=_percentile(voxels[inside & ~below_cortex], 50) / max(_percentile(voxels[deep], 60), 1e-3),
         spread_per_mille=_percentile(np.array([per_mille(block) for block in blocks]), 50),
-        midline_per_mille=per_mille(np.s_[int(0.3 * z) :, y // 2 :, x // 2 - 6 : x // 2 + 6]),
+        midline_per_mille=per_mille(back_of_midline),
     )
+
+
+def _vessels(voxels: Array, inside: Array) -> Array:
+    """The local deviation holds both noise and grey-white contrast; neither may pass for a vessel."""
+    tissue = (inside & (voxels > TISSUE_LEVELS[0]) & (voxels < TISSUE_LEVELS[1])).astype(np.float32)
+    weight, total, squares = (ndimage.uniform_filter(tissue * voxels**power, NEIGHBOURHOOD) for power in (0, 1, 2))
+    mean = total / (weight + 1e-3)
+    deviation = np.sqrt(np.maximum(squares / (weight + 1e-3) - mean**2, 0))
+    lift = np.maximum(VESSEL_DEVIATIONS * deviation, LEAST_VESSEL_LIFT)
+    return inside & (voxels > np.maximum(mean, LEAST_BACKGROUND) + lift)
 
 
 def _percentile(values: Array, percent: float) -> float:
@@ -81,9 +105,9 @@ def cut_share(mask: Volume, images: Grid) -> float:
     """
     sparse = mask.crop((slice(None, None, 2),) * 3)
     indices = images.to_index(sparse.grid.to_lps(np.argwhere(sparse.voxels > 0.5)))
-    shares = []
+    cuts = []
     for axis, (count, step) in enumerate(zip(images.shape, images.spacing_mm, strict=True)):
         for depth_mm in (indices[:, axis] * step, (count - 1 - indices[:, axis]) * step):
-            areas = np.bincount((np.maximum(depth_mm, 0) / 6).astype(int))
-            shares.append(areas[0] / areas.max())
-    return float(max(shares))
+            areas = np.bincount((np.maximum(depth_mm, 0) / SLAB_MM).astype(int))
+            cuts.append(areas[0] / areas.max())
+    return float(max(cuts))

@@ -39,3 +39,7 @@ def padded_crop(voxels: Array, box: Box) -> Array:
     crop, inside = np.zeros(sides(box), voxels.dtype), grown(box, 0, voxels.shape)
     crop[within(inside, box)] = voxels[inside]
     return crop
+
+
+def shared(one: Box, other: Box) -> Box:
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True))

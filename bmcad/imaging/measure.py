@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import contourpy
 import numpy as np
 
+from bmcad.imaging.boxes import Box
 from bmcad.imaging.volume import Array, Grid, Volume
 
 STEP_MM = 0.5
@@ -94,7 +95,7 @@ def _short_axis(lines: list[Array], long_axis: Array) -> Array:
     return long_axis[0] + np.array([[stations[best, 0], low[best]], [stations[best, 0], high[best]]]) @ frame
 
 
-def on_grid(level_set: Volume, grid: Grid) -> tuple[tuple[slice, ...], Array]:
+def on_grid(level_set: Volume, grid: Grid) -> tuple[Box, Array]:
     """The lesion's voxels on another grid, as a box and a mask in it. It keeps at least its centre voxel."""
     box = grid.box_around(level_set.grid.corners_lps_mm)
     part = grid.crop(box)

@@ -17,6 +17,9 @@ SAME_HEAD = 0.42
 MIN_OVERLAP = 0.5
 SAMPLES = 120_000
 RESTART_DEGREES = 25
+BRAIN_RADIUS_MM = 70
+SETTLED_MM = 0.02
+"""The fit ends once a step moves no point of the brain further."""
 TISSUE, VESSELS = 1.4, 2.4
 """Ceilings on brightness, in multiples of the brain's median."""
 
@@ -63,7 +66,8 @@ class _Level:
             weighted = self.jacobian[seen] / (1 + (residual / (2 * residual.std() + 1e-9)) ** 2)[:, None]
             step = -np.linalg.lstsq(weighted.T @ self.jacobian[seen], weighted.T @ residual)[0]
             matrix = matrix @ rigid(step[:3], step[3:], self.centre)
-            if 70 * np.abs(step[:3]).max() + np.abs(step[3:]).max() < 0.02:
+            turn_radians, shift_mm = np.abs(step[:3]).max(), np.abs(step[3:]).max()
+            if BRAIN_RADIUS_MM * turn_radians + shift_mm < SETTLED_MM:
                 break
         return Registration(matrix, similarity)
 

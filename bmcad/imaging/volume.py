@@ -6,6 +6,7 @@ On an upright grid the array's axes run superior, posterior and left.
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import SimpleITK as sitk
@@ -14,6 +15,13 @@ from numpy.typing import ArrayLike
 from bmcad.imaging.boxes import Array, Box
 
 UPRIGHT = np.eye(3)[:, ::-1]
+
+type Point = tuple[float, float, float]
+
+
+def point(values: ArrayLike, digits: int = 2) -> Point:
+    x, y, z = np.asarray(values).round(digits).tolist()
+    return x, y, z
 
 
 def apply(matrix: Array, points: ArrayLike) -> Array:
@@ -86,11 +94,30 @@ class Grid:
         high = np.clip(np.ceil(index.max(0) + margin - 1e-3) + 1, 0, self.shape).astype(int)
         return tuple(slice(a, b) for a, b in zip(low.tolist(), high.tolist(), strict=True))
 
+    def padded(self, voxels: int) -> Grid:
+        return Grid.build(np.add(self.shape, 2 * voxels), self.affine[:3, :3], self.to_lps([-voxels] * 3))
+
     def moved(self, matrix: Array) -> Grid:
         return Grid(self.shape, matrix @ self.affine)
 
     def matches(self, other: Grid, tolerance_mm: float = 0.05) -> bool:
         return self.shape == other.shape and np.allclose(self.corners_lps_mm, other.corners_lps_mm, atol=tolerance_mm)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Geometry:
+    """A series' grid in plain numbers, for records that are stored as JSON."""
+
+    shape: tuple[int, ...]
+    affine: list[list[float]]
+
+    @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.shape, np.array(self.affine))
+
+    @property
+    def slice_mm(self) -> float:
+        return float(self.grid.spacing_mm.max())
 
 
 @dataclass(frozen=True, eq=False)

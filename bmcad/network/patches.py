@@ -1,11 +1,12 @@
-"""Takes the waits out of pynetdicom's connections."""
+"""All that bmcad changes inside pynetdicom. These are private names, so its version is pinned narrowly."""
 
 import select
 import socket
 import time
 
-from pynetdicom import evt
-from pynetdicom.transport import AssociationSocket
+from pynetdicom import AE, evt
+from pynetdicom.association import Association
+from pynetdicom.transport import AssociationSocket, ThreadedAssociationServer
 
 from bmcad import limits
 
@@ -42,3 +43,14 @@ def make_prompt(event: evt.Event) -> None:
     # Without this, each small message waits for the other side's delayed acknowledgement.
     provider.socket.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     provider.socket.__class__, provider._run_loop_delay = _PromptSocket, 0
+
+
+def keep_answers_for_the_caller(association: Association) -> None:
+    """pynetdicom's own thread polls the same queue. On a busy machine it can take an answer, and drop it."""
+    take = association.dimse.get_msg
+    association.dimse.get_msg = lambda block=False: take(True) if block else (None, None)  # type: ignore[method-assign]
+
+
+def adopt_server(ae: AE, server: ThreadedAssociationServer) -> None:
+    """`make_server` does not list its server with the AE, though shutting either down expects to find it there."""
+    ae._servers.append(server)

@@ -1,6 +1,5 @@
 """Associations with other DICOM nodes: bounded in time, and with TLS where the config asks for it."""
 
-import logging
 import ssl
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,7 +11,7 @@ from pynetdicom.presentation import PresentationContext
 
 from bmcad.config import Peer, Tls
 from bmcad.errors import BmcadError
-from bmcad.network.patches import make_prompt
+from bmcad.network.patches import keep_answers_for_the_caller, make_prompt
 
 VERIFICATION = "1.2.840.10008.1.1"
 PDU_BYTES = 1 << 20
@@ -20,9 +19,6 @@ PDU_BYTES = 1 << 20
 # pynetdicom's log quotes identifiers and data sets, at every level.
 _config.LOG_HANDLER_LEVEL = "none"
 _config.LOG_REQUEST_IDENTIFIERS = _config.LOG_RESPONSE_IDENTIFIERS = False
-for _name in ("pynetdicom", "pydicom", "highdicom", "dicomweb_client", "urllib3"):
-    logging.getLogger(_name).propagate = False
-    logging.getLogger(_name).addHandler(logging.NullHandler())
 
 
 class PeerError(BmcadError):
@@ -79,19 +75,13 @@ def associate(
     if not association.is_established:
         advice = "check its host and port, and that it is running" + (", and the certificates" if peer.tls else "")
         raise PeerError(f"{place} {'did not answer' if connected else 'cannot be reached'}; {advice}")
-    _keep_answers_for_the_caller(association)
+    keep_answers_for_the_caller(association)
     try:
         yield association
     except BaseException:
         association.abort()
         raise
     association.release()
-
-
-def _keep_answers_for_the_caller(association: Association) -> None:
-    """pynetdicom's own thread polls the same queue. On a busy machine it can take an answer, and drop it."""
-    take = association.dimse.get_msg
-    association.dimse.get_msg = lambda block=False: take(True) if block else (None, None)  # type: ignore[method-assign]
 
 
 def echo(own_title: str, peer: Peer) -> None:

@@ -42,18 +42,16 @@ class PriorSearch:
         contexts = [build_context(FIND), build_context(GET if by_get else MOVE)]
         contexts += [build_context(sop_class, syntax) for sop_class in MR_CLASSES for syntax in SYNTAXES if by_get]
         roles = [build_role(sop_class, scp_role=True) for sop_class in MR_CLASSES if by_get]
-        with associate(self.own_title, self.archive, contexts, [(evt.EVT_C_STORE, store_handler(keep))], roles) as link:
+        handlers = [(evt.EVT_C_STORE, store_handler(keep, MR_CLASSES))]
+        with associate(self.own_title, self.archive, contexts, handlers, roles) as link:
             if len({FIND, GET, MOVE} & {str(context.abstract_syntax) for context in link.accepted_contexts}) < 2:
                 raise PeerError(f"the archive does not offer C-FIND and C-{self.archive.retrieve.upper()}")
             for study_uid in self._studies(link, identity, until):
                 series = self._series(link, study_uid)
                 for series_uid in series if series and claim(study_uid) else []:
                     query = _query("SERIES", StudyInstanceUID=study_uid, SeriesInstanceUID=series_uid)
-                    list(
-                        self._answers(
-                            link.send_c_get(query, GET) if by_get else link.send_c_move(query, self.own_title, MOVE)
-                        )
-                    )
+                    answers = link.send_c_get(query, GET) if by_get else link.send_c_move(query, self.own_title, MOVE)
+                    list(self._answers(answers))
 
     def _studies(self, link: Association, identity: Identity, until: dt.date) -> list[str]:
         blank = dict.fromkeys(["StudyInstanceUID", "StudyDescription", "PatientBirthDate", "IssuerOfPatientID"], "")
@@ -69,12 +67,16 @@ class PriorSearch:
         return [study_uid for _, study_uid in sorted(found, reverse=True)[: self.archive.max_studies + 1]]
 
     def _series(self, link: Association, study_uid: str) -> list[str]:
+        """Those that may have a role, provided that one may be a post-contrast T1."""
         query = _query("SERIES", StudyInstanceUID=study_uid, Modality="MR", SeriesInstanceUID="", SeriesDescription="")
-        return [
-            text(series, "SeriesInstanceUID")
+        readings = {
+            text(series, "SeriesInstanceUID"): classify(series, self.rules)
             for series in self._answers(link.send_c_find(query, FIND))
-            if text(series, "Modality") in ("MR", "") and classify(series, self.rules).is_candidate
-        ]
+            if text(series, "Modality") in ("MR", "")
+        }
+        if not any(reading.is_candidate for reading in readings.values()):
+            return []
+        return [series_uid for series_uid, reading in readings.items() if reading.may_have_a_role]
 
     def _answers(self, responses: Iterator[tuple[Dataset, Dataset | None]]) -> Iterator[Dataset]:
         for status, identifier in responses:

@@ -4,7 +4,7 @@ import ipaddress
 import logging
 import ssl
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -13,10 +13,9 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from bmcad import limits
 from bmcad.config import Node
-from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import number, text
 from bmcad.errors import BmcadError
-from bmcad.network.patches import make_prompt
+from bmcad.network.patches import adopt_server, make_prompt
 from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
 
 log = logging.getLogger(__name__)
@@ -42,7 +41,7 @@ SYNTAXES = [
 """Those that bmcad decodes, the lossless ones first."""
 
 type Keep = Callable[[Dataset, bytes], None]
-"""Puts an MR image or a SEG on disk, given its header and its file, or raises."""
+"""Puts an object on disk, given its header and its file, or raises."""
 
 
 class RefusedError(BmcadError):
@@ -51,14 +50,16 @@ class RefusedError(BmcadError):
         self.status = status
 
 
-def store_handler(keep: Keep) -> Callable[[evt.Event], Any]:
+def store_handler(keep: Keep, sop_classes: Collection[str]) -> Callable[[evt.Event], Any]:
     def handle(event: evt.Event) -> Any:
-        if event.request.AffectedSOPClassUID not in (*MR_CLASSES, uid.SegmentationStorage):
+        if event.request.AffectedSOPClassUID not in sop_classes:
             return SUCCESS  # Accepted and dropped: a refusal would end the transfer.
         try:
             keep(_checked_header(event), event.encoded_dataset())
         except RefusedError as error:
             return _refuse(error.status, str(error))
+        except BmcadError as error:
+            return _refuse(OUT_OF_RESOURCES, str(error))
         except Exception as error:  # Whatever went wrong, the sender must try again.
             return _refuse(
                 OUT_OF_RESOURCES, f"it could not be stored: {getattr(error, 'strerror', type(error).__name__)}"
@@ -116,7 +117,7 @@ def _log_rejection(event: evt.Event) -> None:
     log.warning("Rejected %r at %s: not in allowed_callers, or too many at once", requestor.ae_title, requestor.address)
 
 
-def listen(node: Node, callers: list[str], keep: Keep) -> ThreadedAssociationServer:
+def listen(node: Node, callers: list[str], keep: Keep, sop_classes: Collection[str]) -> ThreadedAssociationServer:
     context = tls_context(node.tls, server=True) if node.tls else None
 
     class Handler(RequestHandler):
@@ -156,7 +157,7 @@ def listen(node: Node, callers: list[str], keep: Keep) -> ThreadedAssociationSer
         (evt.EVT_REQUESTED, _prefer_lossless),
         (evt.EVT_REJECTED, _log_rejection),
         (evt.EVT_PDU_RECV, _limit_object_size),
-        (evt.EVT_C_STORE, store_handler(keep)),
+        (evt.EVT_C_STORE, store_handler(keep, sop_classes)),
     ]
     try:
         server = ae.make_server(
@@ -166,5 +167,5 @@ def listen(node: Node, callers: list[str], keep: Keep) -> ThreadedAssociationSer
         raise BmcadError(
             f"cannot listen on {node.host}:{node.port}: {error.strerror}; change node.host or node.port"
         ) from error
-    ae._servers.append(server)  # Its shutdown expects to find it there.
+    adopt_server(ae, server)
     return server

@@ -1,1 +1,1 @@
-"""The steps from a study's files to its report, a module to each. `examine` runs those that need one exam alone."""
+"""An exam's way from files to a report, a module to each step. `examine` runs those that need one exam alone."""

@@ -1,43 +1,27 @@
-"""The road that every study takes, whether it came from a PACS or from a folder."""
+"""The steps that need one study alone, whether it came from a PACS or from a folder."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from bmcad.config import Config
 from bmcad.dicom.files import Instance
 from bmcad.dicom.header import Identity, Study, text
-from bmcad.errors import BmcadError, CorruptError, NotBrainError, UnsuitableError
-from bmcad.pipeline.analysis import Analysis, analyse
-from bmcad.pipeline.record import file_exam, prior_sequence, store_analysis
-from bmcad.pipeline.select_series import Chooser
+from bmcad.errors import BmcadError, CorruptError, IncompleteError, NotBrainError
+from bmcad.imaging.registration import register
+from bmcad.imaging.volume import Array
+from bmcad.pipeline.measure import Measurer, midline_of
+from bmcad.pipeline.other_series import align_other_series
+from bmcad.pipeline.record import Analysis, Outcome
+from bmcad.pipeline.segment import segment
+from bmcad.pipeline.select_series import Choice, Chooser, Series
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.device import pick_device
-from bmcad.storage import durable
+from bmcad.segmentation.model import Scan
+from bmcad.storage import exams
+from bmcad.storage.heads import Head, load_head, save_head
 from bmcad.storage.store import Store
-from bmcad.storage.tables import Exam, ExamStatus
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """With neither an analysis nor a problem, the study's stored analysis still stands."""
-
-    study: Study
-    analysis: Analysis | None = None
-    problem: BmcadError | None = None
-
-    def record(self, session: Session, announce: bool) -> Exam:
-        """A problem never undoes an earlier analysis: the series behind that one was sound."""
-        exam = file_exam(session, self.study)
-        if self.analysis:
-            store_analysis(session, exam, self.analysis)
-        elif self.problem and exam.status != ExamStatus.ANALYZED:
-            exam.status = ExamStatus.SKIPPED if isinstance(self.problem, UnsuitableError) else ExamStatus.FAILED
-            exam.reason, exam.announce = str(self.problem), announce and not isinstance(self.problem, NotBrainError)
-        return exam
+from bmcad.tracking.exam_facts import ExamFacts
+from bmcad.tracking.history import Exam
 
 
 class Pipeline:
@@ -52,25 +36,63 @@ class Pipeline:
     def examine(self, instances: Sequence[Instance], final: bool) -> Outcome:
         """Analyse one study. `final` says that no more images are coming."""
         study = Study.read(instances[0].header)
+        with self.store.read() as transaction:
+            exam = exams.of_study(transaction, study.uid)
+            known = exam.facts if exam else None
+            sequence = known.sequence if known else exams.prior_sequence(transaction, study)
         try:
-            images = [instance for instance in instances if instance.is_mr]
-            if not images:
-                raise NotBrainError("it has no MR images")
-            identities = {Identity.read(image.header) for image in images}
-            if not all(one.agrees_with(other) for one in identities for other in identities):
-                raise CorruptError("its images carry more than one patient ID, issuer or birth date")
-            with self.store.read() as session:
-                known = session.scalar(select(Exam.facts).filter_by(study_uid=study.uid)) or {}
-                found = self.chooser.survey(images, known.get("sequence") or prior_sequence(session, study))
-            choice = self.chooser.choose(found, final, known.get("fingerprint"))
+            images = _mr_images(instances)
+            found = self.chooser.survey(images, sequence)
+            choice = self.chooser.choose(found, final, known.fingerprint if known else None)
             first_uid = choice.source.slices[0].sop_instance_uid
             study = Study.read(next(one.header for one in images if text(one.header, "SOPInstanceUID") == first_uid))
-            if choice.scan is None:
-                return Outcome(study)
-            analysis = analyse(choice, choice.scan, self.model)
+            if choice.scan:
+                return Outcome(study, self._analyse(study, choice, choice.scan, found, exam))
         except BmcadError as error:
             return Outcome(study, problem=error)
-        folder = self.store.study_folder(study.uid)
-        durable.make_folder(folder)
-        durable.write_file(folder / analysis.facts.head_file, analysis.head.pack())
-        return Outcome(study, analysis)
+        assert exam and known
+        head = load_head(self.store, exam)
+        others = align_other_series(self.store, study.uid, found, choice.source, head, known.aligned_series)
+        return Outcome(study, aligned_series=others)
+
+    def _analyse(self, study: Study, choice: Choice, scan: Scan, found: list[Series], earlier: Exam | None) -> Analysis:
+        source, brain = choice.source, scan.brain
+        candidates = segment(self.model, scan)
+        if choice.partial and not any(candidate.kept for candidate in candidates):
+            raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
+        midline = midline_of(brain)
+        measurer = Measurer(source, brain, midline)
+        outlines = [measurer.measure(one.level_set, one.confidence, one.kept) for one in candidates]
+        head = Head.of(scan.box, brain.with_voxels(brain.voxels > 0))
+        facts = ExamFacts(
+            series_uid=source.series_uid,
+            series=source.label,
+            sequence=source.sequence,
+            why_this_series=choice.why,
+            fingerprint=source.fingerprint,
+            model=self.model.name,
+            partial=choice.partial,
+            shape=source.shape,
+            affine=source.affine,
+            midline=midline,
+            head_file=save_head(self.store, study.uid, head),
+            aligned_series=align_other_series(self.store, study.uid, found, source, head),
+        )
+        return Analysis(source, facts, brain, outlines, self._from_earlier(earlier, source.series_uid, head))
+
+    def _from_earlier(self, exam: Exam | None, series_uid: str, head: Head) -> Array | None:
+        """The patient may have moved between the series that was analysed before and this one."""
+        if exam is None or exam.facts is None or exam.facts.series_uid == series_uid:
+            return None
+        found = register(load_head(self.store, exam).brain, head.brain)
+        return found.matrix if found.succeeded else None
+
+
+def _mr_images(instances: Sequence[Instance]) -> list[Instance]:
+    images = [instance for instance in instances if instance.is_mr]
+    if not images:
+        raise NotBrainError("it has no MR images")
+    identities = {Identity.read(image.header) for image in images}
+    if not all(one.agrees_with(other) for one in identities for other in identities):
+        raise CorruptError("its images carry more than one patient ID, issuer or birth date")
+    return images

@@ -1,45 +1,63 @@
-"""From an outline to the facts that are stored about it."""
+"""Measure and locate each outline in its exam."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from bmcad.dicom.source import Source
 from bmcad.imaging.measure import measure, on_grid
-from bmcad.imaging.volume import Array, Volume
-from bmcad.rano.model import Size, Surface
-from bmcad.tracking.findings import Point, Outline
+from bmcad.imaging.surfaces import Surroundings
+from bmcad.imaging.volume import Point, Volume, point
+from bmcad.rano.model import Size
+from bmcad.tracking.outline import Outline
 
 MIDLINE_MM = 4
+MOST_CONFIDENCE = 0.999
+SPARSE_STEP = 4
 
 
-def point(values: Array, digits: int = 2) -> Point:
-    x, y, z = np.round(values, digits).tolist()
-    return x, y, z
+@dataclass(frozen=True, eq=False)
+class Measured:
+    outline: Outline
+    level_set: Volume
 
 
-def measure_outline(
-    level_set: Volume,
-    confidence: float,
-    kept: bool,
-    source: Source,
-    midline: Sequence[Point],
-    surface: Surface | None = None,
-) -> Outline:
-    found = measure(level_set)
-    slices = int(on_grid(level_set, source.grid)[1].any(axis=(1, 2)).sum())
-    index = int(np.clip(round(source.grid.to_index(found.centroid_lps_mm)[0]), 0, len(source.slices) - 1))
-    leftwards = (found.centroid_lps_mm - midline[0]) @ midline[1]
-    first, second, third = (point(row, 3) for row in found.covariance_mm2)
-    return Outline(
-        size=Size(round(found.long_axis_mm, 1), round(found.short_axis_mm, 1), max(round(found.volume_mm3), 1), slices),
-        centroid_lps_mm=point(found.centroid_lps_mm, 1),
-        covariance_mm2=(first, second, third),
-        long_axis_lps_mm=(point(found.long_axis_lps_mm[0]), point(found.long_axis_lps_mm[1])),
-        short_axis_lps_mm=(point(found.short_axis_lps_mm[0]), point(found.short_axis_lps_mm[1])),
-        confidence=round(min(confidence, 0.999), 3),
-        kept=kept,
-        image_number=source.slices[index].shown_number,
-        side="near the midline" if abs(leftwards) < MIDLINE_MM else "left" if leftwards > 0 else "right",
-        surface=surface,
-    )
+def midline_of(brain: Volume) -> tuple[Point, Point]:
+    """The brain's centre, and the direction of the patient's left. `brain` is upright, and zero outside."""
+    sparse = brain.crop((slice(None, None, SPARSE_STEP),) * 3)
+    centre = sparse.grid.to_lps(np.argwhere(sparse.voxels > 0).mean(0))
+    return point(centre), point(brain.grid.axes[:, 2], digits=4)
+
+
+class Measurer:
+    """For the outlines of one exam."""
+
+    def __init__(self, source: Source, brain: Volume, midline: tuple[Point, Point]) -> None:
+        self.source, self.surroundings = source, Surroundings(brain, source.grid)
+        self.centre, self.leftwards = midline
+
+    def measure(self, level_set: Volume, confidence: float = 1, kept: bool = True) -> Measured:
+        found, grid = measure(level_set), self.source.grid
+        _, voxels = on_grid(level_set, grid)
+        size = Size(
+            long_axis_mm=round(found.long_axis_mm, 1),
+            short_axis_mm=round(found.short_axis_mm, 1),
+            volume_mm3=max(round(found.volume_mm3), 1),
+            slices=int(voxels.any(axis=(1, 2)).sum()),
+        )
+        nearest_slice = int(np.clip(round(grid.to_index(found.centroid_lps_mm)[0]), 0, grid.shape[0] - 1))
+        left_mm = (found.centroid_lps_mm - self.centre) @ self.leftwards
+        first, second, third = (point(row, digits=3) for row in found.covariance_mm2)
+        outline = Outline(
+            size=size,
+            centroid_lps_mm=point(found.centroid_lps_mm, digits=1),
+            covariance_mm2=(first, second, third),
+            long_axis_lps_mm=(point(found.long_axis_lps_mm[0]), point(found.long_axis_lps_mm[1])),
+            short_axis_lps_mm=(point(found.short_axis_lps_mm[0]), point(found.short_axis_lps_mm[1])),
+            confidence=round(min(confidence, MOST_CONFIDENCE), 3),
+            kept=kept,
+            image_number=self.source.slices[nearest_slice].shown_number,
+            side="near the midline" if abs(left_mm) < MIDLINE_MM else "left" if left_mm > 0 else "right",
+            surface=self.surroundings.surface_of(level_set) if kept else None,
+        )
+        return Measured(outline, level_set)

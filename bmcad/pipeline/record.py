@@ -1,89 +1,98 @@
 """File an exam under its patient, with what the analysis found."""
 
-import time
+from dataclasses import dataclass, replace
 
-from sqlalchemy import delete, or_, select, update
-from sqlalchemy.orm import Session
+import numpy as np
 
-from bmcad.dicom.header import Identity, Study
-from bmcad.pipeline.analysis import Analysis
-from bmcad.storage import outbox
-from bmcad.storage.encoding import ExamFacts, from_json, pack_volume, to_json
-from bmcad.storage.tables import Detection, Exam, ExamStatus, Pair, Patient
-from bmcad.tracking.findings import Outline
-from bmcad.tracking.matching import Site, match
-
-
-def _identity(patient: Patient) -> Identity:
-    return Identity(patient.external_id, patient.issuer, patient.birth_date)
-
-
-def _patient_with(session: Session, identity: Identity) -> Patient | None:
-    """The one patient whom the identity fits. Where it fits two, it must be exactly one of them."""
-    if identity.is_placeholder:
-        return None
-    known = session.scalars(select(Patient).filter_by(external_id=identity.patient_id))
-    fitting = [patient for patient in known if identity.agrees_with(_identity(patient))]
-    return fitting[0] if len(fitting) == 1 else next((one for one in fitting if _identity(one) == identity), None)
+from bmcad.dicom.header import Study
+from bmcad.dicom.source import Source
+from bmcad.errors import BmcadError, NotBrainError, UnsuitableError
+from bmcad.imaging.volume import Array, Volume
+from bmcad.pipeline.measure import Measured, Measurer
+from bmcad.storage import alignments, decisions, exams, outlines
+from bmcad.storage.states import ExamStatus
+from bmcad.storage.store import Transaction
+from bmcad.tracking.exam_facts import AlignedSeries, ExamFacts
+from bmcad.tracking.history import Exam, StoredOutline
+from bmcad.tracking.matching import paired
+from bmcad.tracking.references import Seen
 
 
-def prior_sequence(session: Session, study: Study) -> str | None:
-    patient = _patient_with(session, study.identity)
-    if patient is None or study.date is None:
-        return None
-    earlier = (
-        select(Exam.facts).filter_by(patient_id=patient.id, status=ExamStatus.ANALYZED).where(Exam.date < study.date)
-    )
-    facts = session.scalar(earlier.order_by(Exam.date.desc()).limit(1))
-    return from_json(ExamFacts, facts).sequence if facts else None
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    source: Source
+    facts: ExamFacts
+    brain: Volume
+    outlines: list[Measured]
+    from_earlier: Array | None = None
+    """Where the study was analysed before on another series: from that one's patient coordinates to this one's."""
 
 
-def file_exam(session: Session, study: Study) -> Exam:
-    """The study's row, made or brought up to date. Under a corrected identity it moves to the other patient."""
-    exam, identity = session.scalar(select(Exam).filter_by(study_uid=study.uid)), study.identity
-    stays = exam is not None and from_json(Study, exam.study).identity == identity
-    patient = exam.patient if exam and stays else _patient_with(session, identity)
-    if patient is None:
-        patient = Patient(external_id=identity.patient_id, issuer="", name="", revision=0)
-        session.add(patient)
-    patient.issuer, patient.birth_date = patient.issuer or identity.issuer, patient.birth_date or identity.birth_date
-    patient.name = study.patient_name or patient.name
-    if exam is None:
-        exam = Exam(study_uid=study.uid, status=ExamStatus.SKIPPED)
-    elif exam.patient is not patient:
-        exam.patient.changed()
-        _forget_pairs(session, exam)
-        session.execute(update(Detection).filter_by(exam_id=exam.id).values(lesion_number=None))
-        outbox.withdraw(session, exam.id)
-    exam.patient, exam.date, exam.time, exam.accession = patient, study.date, study.study_time, study.accession
-    exam.study, exam.updated_at = to_json(study), time.time()
-    session.add(exam)
-    patient.changed()
-    session.flush()
-    return exam
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """With neither an analysis nor a problem, the study's stored analysis still stands."""
+
+    study: Study
+    analysis: Analysis | None = None
+    problem: BmcadError | None = None
+    aligned_series: tuple[AlignedSeries, ...] | None = None
+    """The study's other series, where the stored analysis stands."""
 
 
-def store_analysis(session: Session, exam: Exam, analysis: Analysis) -> None:
-    """A detection that an earlier analysis of this exam also made keeps its row, and so its number and decisions."""
-    old = list(session.scalars(select(Detection).filter_by(exam_id=exam.id, by_reader=False).order_by(Detection.id)))
-    new = [Site.of(spot) for spot, _ in analysis.spots]
-    reported = {row.lesion_number for row in old if not row.remeasured_by}
-    named = [row for row in old if row.lesion_number and not (row.remeasured_by and row.lesion_number in reported)]
-    rows = {
-        index: named[place]
-        for index, place in match(new, [Site.of(from_json(Outline, row.spot)) for row in named]).items()
+def record(transaction: Transaction, outcome: Outcome, announce: bool) -> Exam:
+    """A problem never undoes an earlier analysis: the series behind that one was sound."""
+    exam, problem = exams.file(transaction, outcome.study), outcome.problem
+    if outcome.analysis:
+        _replace_analysis(transaction, exam.id, outcome.analysis)
+    elif exam.facts and outcome.aligned_series is not None:
+        exams.set_facts(transaction, exam.id, replace(exam.facts, aligned_series=outcome.aligned_series))
+    elif problem and not exam.facts:
+        status = ExamStatus.SKIPPED if isinstance(problem, UnsuitableError) else ExamStatus.FAILED
+        is_of_a_brain = not isinstance(problem, NotBrainError)
+        exams.set_not_analysed(transaction, exam.id, status, str(problem), announce and is_of_a_brain)
+    return exams.get(transaction, exam.id) or exam
+
+
+def _replace_analysis(transaction: Transaction, exam_id: int, analysis: Analysis) -> None:
+    """The model's outlines are replaced. Their lesion numbers, readers' outlines and decisions all stay."""
+    before = outlines.of_exams(transaction, [exam_id])
+    from_earlier = np.eye(4) if analysis.from_earlier is None else analysis.from_earlier
+    numbers = _inherited_numbers(before, analysis, from_earlier)
+    outlines.remove_those_by_models(transaction, exam_id)
+    for index, one in enumerate(analysis.outlines):
+        outlines.add(transaction, StoredOutline(exam_id, one.outline, lesion_number=numbers.get(index)), one.level_set)
+    if drawn := outlines.level_sets(transaction, (key for key, stored in before.items() if stored.by_reader)):
+        measurer = Measurer(analysis.source, analysis.brain, analysis.facts.midline)
+        for key, level_set in drawn.items():
+            moved = measurer.measure(level_set.moved(from_earlier))
+            outlines.redraw(transaction, key, moved.outline, moved.level_set)
+    if analysis.from_earlier is not None:
+        decisions.move_places(transaction, exam_id, lambda seen: seen.moved(from_earlier))
+    alignments.forget(transaction, exam_id)
+    exams.set_analysed(transaction, exam_id, analysis.source, analysis.facts)
+
+
+def _inherited_numbers(
+    before: dict[int, StoredOutline], analysis: Analysis, from_earlier: Array
+) -> dict[int, int | None]:
+    """For each new outline that lies where a reported one did, that one's lesion number."""
+    reported = {
+        key: Seen.of(stored.exam_id, stored.outline).moved(from_earlier)
+        for key, stored in before.items()
+        if stored.lesion_number and not stored.by_reader
     }
-    for row in old:
-        if row not in rows.values():
-            session.delete(row)
-    for index, (spot, level_set) in enumerate(analysis.spots):
-        row = rows.get(index) or Detection(exam_id=exam.id)
-        row.spot, row.level_set, row.remeasured_by = to_json(spot), pack_volume(level_set), None
-        session.add(row)
-    _forget_pairs(session, exam)
-    exam.status, exam.reason, exam.announce = ExamStatus.ANALYZED, None, False
-    exam.source, exam.facts = to_json(analysis.source), to_json(analysis.facts)
-
-
-def _forget_pairs(session: Session, exam: Exam) -> None:
-    session.execute(delete(Pair).where(or_(Pair.exam_id == exam.id, Pair.prior_id == exam.id)))
+    numbers: dict[int, int | None] = {}
+    # A lesion goes to a weak candidate only if no kept one takes it; the exam's own report comes before a later model.
+    for is_remeasured, kept in ((False, True), (True, True), (False, False), (True, False)):
+        free = {
+            index: one.outline
+            for index, one in enumerate(analysis.outlines)
+            if one.outline.kept == kept and index not in numbers
+        }
+        offered = {
+            key: seen
+            for key, seen in reported.items()
+            if bool(before[key].remeasured_by) == is_remeasured and before[key].lesion_number not in numbers.values()
+        }
+        numbers |= {index: before[key].lesion_number for index, key in paired(free, offered).items()}
+    return numbers

@@ -1,143 +1,123 @@
-"""The one writer of reports: derive a patient's course again, and issue what has changed."""
+"""The one writer of reports: derive a patient's course again, and issue each report that now says something else."""
 
-import hashlib
-import json
 import shutil
 import uuid
-
-import numpy as np
-from sqlalchemy import delete, select, update
-from sqlalchemy.orm import Session
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from bmcad.config import Config
-from bmcad.dicom.header import Study
-from bmcad.dicom.source import Source
-from bmcad.imaging.registration import register
-from bmcad.imaging.second_look import contrast_ratio
+from bmcad.errors import UnknownPatientError
+from bmcad.pipeline.track import track
+from bmcad.reporting.amendments import changes
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
 from bmcad.reporting.pictures.summary import Images
-from bmcad.reporting.result import result_json
-from bmcad.storage import jobs, outbox
-from bmcad.storage.encoding import from_json
-from bmcad.storage.images import load_level_sets, load_head
-from bmcad.storage.store import Store
-from bmcad.storage.tables import Delivery, DeliveryState, Detection, Exam, Lesion, Pair, Patient, Report
+from bmcad.reporting.result import result_of
+from bmcad.storage import alignments, due_reports, exams, lesions, outbox, outlines, patients, reports
+from bmcad.storage.heads import load_head
+from bmcad.storage.reports import IssuedReport, Report, Subject
+from bmcad.storage.store import Store, Transaction
 from bmcad.tracking.course import Course
-from bmcad.tracking.history import History
+from bmcad.tracking.history import Exam
 
 
-def issue_reports(store: Store, config: Config, patient_id: int) -> list[Report]:
-    """Files are synced first; then reports and outbox rows commit together, unless the facts changed meanwhile."""
-    reports: list[Report] = []
-    committed = False
-    folders = []
+@dataclass
+class Round:
+    """One bringing up to date of a patient's reports."""
+
+    course: Course
+    issued: list[Report] = field(default_factory=list)
+    needless: list[IssuedReport] = field(default_factory=list)
+    """Amendments that were still held when their cause was undone."""
+
+
+def issue_reports(store: Store, config: Config, patient_id: int) -> Round | None:
+    """Files are synced first; then reports and outbox rows commit together. None if the facts changed meanwhile."""
+    uncommitted: list[Path] = []
     try:
-        with store.read() as session:
-            if session.get(Patient, patient_id) is None:
-                return []
-            history = History.read(session, patient_id)
-            pairs = _register(session, store, history)
-            course = Course(history, config.response)
-            for exam in history.exams:
-                if exam.id in history.facts or exam.announce:
-                    report = Report(
-                        exam_id=exam.id, folder=f"report-{uuid.uuid4().hex}", result=result_json(exam, course)
-                    )
-                    folders.append(store.study_folder(exam.study_uid) / report.folder)
-                    if _draft(session, store, config, course, exam, report):
-                        reports.append(report)
-        with store.write() as session:
-            patient = session.scalar(
-                select(Patient).filter_by(id=patient_id, revision=history.patient.revision).where(jobs.is_settled())
-            )
-            if patient is None:
-                return []
-            session.add_all(pairs)
-            _keep_identities(session, patient, course)
-            for report in reports:
-                superseded = select(Report.id).filter_by(exam_id=report.exam_id)
-                session.execute(
-                    delete(Delivery).filter_by(state=DeliveryState.HELD).where(Delivery.report_id.in_(superseded))
-                )
-                session.add(report)
-                outbox.post(session, report, config.destinations, config.node.hold_results)
-            patient.report_due_at = patient.problem = None
-            if not history.exams:
-                session.delete(patient)
-            # From here the commit may succeed even if it raises, so the files must stay.
-            committed = True
-        return reports
+        with store.read() as transaction:
+            course, new_alignments = track(store, transaction, config.response, patient_id)
+            writer = _Writer(store, transaction, config, Round(course), uncommitted)
+            for exam in course.history.exams:
+                if exam.facts or exam.announce:
+                    writer.bring_up_to_date(exam)
+        with store.write() as transaction:
+            if not due_reports.still_stands(transaction, patient_id, course.history.patient.revision):
+                return None
+            for alignment in new_alignments:
+                alignments.save(transaction, alignment)
+            _store(transaction, config, writer.round)
+            uncommitted.clear()  # From here the commit may succeed even if it raises, so the files must stay.
+    except UnknownPatientError:
+        return None
     finally:
-        for folder in [] if committed else folders:
-            shutil.rmtree(folder, ignore_errors=True)
+        _remove(uncommitted)
+    study_uids = {exam.id: exam.study_uid for exam in course.history.exams}
+    _remove(store.study_folder(study_uids[one.exam_id]) / one.folder for one in writer.round.needless)
+    return writer.round
 
 
-def _register(session: Session, store: Store, history: History) -> list[Pair]:
-    pairs = []
-    for exam, prior in history.missing_pairs():
-        now, before = load_head(store, exam), load_head(store, prior)
-        found = register(now.brain, before.brain)
-        kept = [row.id for row in history.detections_of[exam.id] if history.spots[row.id].kept]
-        level_sets = load_level_sets(session, kept if found.succeeded else [])
-        shares = {
-            str(key): contrast_ratio(level_set, now.levels, before.levels, found.matrix)
-            for key, level_set in level_sets.items()
-        }
-        pairs.append(
-            Pair(
-                exam_id=exam.id,
-                prior_id=prior.id,
-                matrix=found.matrix.tolist(),
-                similarity=found.similarity,
-                succeeded=found.succeeded,
-                shares=shares,
-            )
+def _store(transaction: Transaction, config: Config, done: Round) -> None:
+    lesions.save(transaction, done.course.numbering)
+    reports.remove(transaction, [report.id for report in done.needless])
+    for report in done.issued:
+        outbox.drop_held(transaction, report.exam_id)
+        report_id = reports.add(transaction, report)
+        outbox.post(transaction, report_id, report.objects, config.destinations, config.node.hold_results)
+    patients.mark_reported(transaction, done.course.history.patient.id)
+
+
+def _remove(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class _Writer:
+    store: Store
+    transaction: Transaction
+    config: Config
+    round: Round
+    folders: list[Path]
+    """Gains each folder before anything is written to it."""
+
+    def bring_up_to_date(self, exam: Exam) -> None:
+        result = result_of(exam, self.round.course).to_dict()
+        subject = Subject(exams.study(self.transaction, exam.id), exam.facts.fingerprint if exam.facts else "")
+
+        def changes_since(report: IssuedReport) -> list[str]:
+            return changes(report.result, report.subject, result, subject)
+
+        def still_holds(report: IssuedReport) -> bool:
+            return not report.is_withdrawn and not changes_since(report)
+
+        earlier = reports.of_exams(self.transaction, [exam.id])
+        sent = [report for report in earlier if report.has_left]
+        if earlier and still_holds(earlier[-1]):
+            return
+        if sent and still_holds(sent[-1]):
+            self.round.needless.extend(report for report in earlier if report.id > sent[-1].id)
+            return
+        issue = Issue(subject.study)
+        if sent:
+            issue = Issue(subject.study, len(sent) + 1, sent[-1].objects["sr"], tuple(changes_since(sent[-1])))
+        folder = self.store.study_folder(exam.study_uid) / f"report-{uuid.uuid4().hex}"
+        self.folders.append(folder)
+        objects = (
+            self._write(folder, issue, exam) if exam.facts else write_not_analysed(folder, issue, exam.reason or "")
         )
-        history.pairs[exam.id, prior.id] = pairs[-1]
-    return pairs
+        self.round.issued.append(Report(exam.id, subject, result, folder.name, objects))
 
-
-def _draft(session: Session, store: Store, config: Config, course: Course, exam: Exam, report: Report) -> bool:
-    """Write the report's files, unless the exam's latest report already says the same."""
-    findings = course.findings.get(exam.id)
-    content = [course.digest(exam.id), exam.study] if findings else [exam.reason, exam.study["identity"]]
-    report.digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-    earlier = session.execute(
-        select(Report.id, Report.digest, Report.objects).filter_by(exam_id=exam.id).order_by(Report.id)
-    ).all()
-    if earlier and earlier[-1].digest == report.digest:
-        return False
-    posted = select(Delivery.report_id).where(
-        Delivery.report_id.in_([one.id for one in earlier]), Delivery.state != DeliveryState.HELD
-    )
-    gone_out = set(session.scalars(posted))
-    sent = [one for one in earlier if one.id in gone_out]
-    issue = Issue(from_json(Study, exam.study), len(sent) + 1, sent[-1].objects["sr"] if sent else None)
-    folder = store.study_folder(exam.study_uid) / report.folder
-    if findings is None:
-        report.objects = write_not_analysed(folder, issue, exam.reason or "")
-        return True
-    link = course.history.links[exam.id]
-    images = Images(
-        levels=load_head(store, exam).levels,
-        level_sets=load_level_sets(
-            session, (key for one in findings.lesions for key in (*one.outline_keys, *one.previous_outline_keys))
-        ),
-        prior=load_head(store, course.exams[link.prior_id]).levels if link else None,
-        to_prior=np.array(link.matrix) if link else None,
-    )
-    extras = {kind for destination in config.destinations for kind in destination.objects}
-    report.objects = write_result(folder, issue, from_json(Source, exam.source), findings, images, extras)
-    return True
-
-
-def _keep_identities(session: Session, patient: Patient, course: Course) -> None:
-    numbering = course.numbering
-    for number, tracking_uid in numbering.tracking_uids.items():
-        if number > patient.last_lesion_number:
-            session.add(Lesion(patient_id=patient.id, number=number, tracking_uid=tracking_uid))
-    patient.last_lesion_number = numbering.last
-    for key, number in numbering.of_row.items():
-        if course.history.outline_keys[key].lesion_number != number:
-            session.execute(update(Detection).filter_by(id=key).values(lesion_number=number))
+    def _write(self, folder: Path, issue: Issue, exam: Exam) -> dict[str, dict[str, str]]:
+        course = self.round.course
+        findings, link = course.findings[exam.id], course.history.links[exam.id]
+        keys = [key for lesion in findings.lesions for key in (*lesion.outline_keys, *lesion.previous_outline_keys)]
+        images = Images(
+            levels=load_head(self.store, exam).levels,
+            level_sets=outlines.level_sets(self.transaction, keys),
+            prior=load_head(self.store, course.exams[link.prior_id]).levels if link else None,
+            to_prior=link.matrix if link else None,
+        )
+        kinds = {kind for destination in self.config.destinations for kind in destination.objects}
+        return write_result(folder, issue, exams.source(self.transaction, exam.id), findings, images, kinds)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 
 from bmcad.config import SeriesRule
 from bmcad.dicom.classify import Reading, Verdict, classify
@@ -14,9 +15,31 @@ from bmcad.imaging.appearance import Contrast, appearance, cut_share
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.model import Scan
 
-THIN_MM = 2.0
+THIN_MM = 2.05
+AXIAL_COSINE = 0.7
 WHOLE_CUT = 0.27
 USABLE_CUT = 0.6
+"""How much of its largest cross-section a brain may have at the images' edge, to count as whole and as usable."""
+SERIES_NAMED = 12
+
+
+class Doubt(IntEnum):
+    """About a usable series, from least to most."""
+
+    NONE = 0
+    WEAK_CONTRAST = auto()
+    PARTIAL = auto()
+    PARTIAL_AND_WEAK_CONTRAST = auto()
+    VOUCHED_WEAK_CONTRAST = auto()
+    VOUCHED_NO_CONTRAST = auto()
+    VOUCHED_NOT_T1 = auto()
+
+
+DOUBT_IF_VOUCHED_FOR = {
+    Contrast.DOUBTFUL: Doubt.VOUCHED_WEAK_CONTRAST,
+    Contrast.ABSENT: Doubt.VOUCHED_NO_CONTRAST,
+    Contrast.NOT_T1: Doubt.VOUCHED_NOT_T1,
+}
 
 
 @dataclass(eq=False)
@@ -43,12 +66,12 @@ class Series:
         header, kinds = self.instances[0].header, self.header_text("ImageType").upper()
         step_mm = self.stack.grid.spacing_mm.max() if self.stack else number(header, "SliceThickness") or 1
         return (
-            step_mm <= THIN_MM + 0.05,
+            step_mm <= THIN_MM,
             not kinds.startswith("DERIVED") and "PROJECTION" not in kinds and "REFORMAT" not in kinds,
             self.header_text("ScanningSequence") == prior_sequence,
             self.reading.verdict is Verdict.POST,
             -round(step_mm),
-            self.stack is not None and abs(self.stack.grid.axes[2, 0]) > 0.7,
+            self.stack is not None and abs(self.stack.grid.axes[2, 0]) > AXIAL_COSINE,
             time(header, "AcquisitionTime") or time(header, "SeriesTime"),
             self.number,
             self.header_text("SeriesInstanceUID"),
@@ -89,7 +112,7 @@ class Chooser:
 
     def choose(self, found: Sequence[Series], final: bool, known_fingerprint: str | None = None) -> Choice:
         """Until the choice is `final`, a likely series that lacks images is waited for, not passed over."""
-        fallbacks: list[tuple[int, Choice]] = []
+        fallbacks: list[tuple[Doubt, Choice]] = []
         for series in found:
             if series.stack and series.problem is None:
                 source = Source.of(series.stack)
@@ -111,8 +134,8 @@ class Chooser:
             return min(fallbacks, key=lambda fallback: fallback[0])[1]
         raise _refusal(found)
 
-    def _look(self, series: Series, stack: Stack, source: Source, final: bool) -> tuple[Choice, int]:
-        """The series as a choice, and how much doubt there is: with any, it is used only if nothing is better."""
+    def _look(self, series: Series, stack: Stack, source: Source, final: bool) -> tuple[Choice, Doubt]:
+        """The series as a choice. With any doubt, it is used only if nothing is better."""
         image = stack.load()
         scan = self.masker.scan(image)
         cut = cut_share(scan.mask, image.grid)
@@ -123,21 +146,20 @@ class Chooser:
         contrast, partial = appearance(scan.brain).contrast, cut > WHOLE_CUT
         why = f"{series.reading.reason}, and {contrast.value}"
         if contrast is Contrast.GIVEN:
-            return Choice(source, why, scan, partial), 2 * partial
+            return Choice(source, why, scan, partial), Doubt.PARTIAL if partial else Doubt.NONE
         if contrast is Contrast.DOUBTFUL and series.reading.verdict is Verdict.POST:
-            return Choice(source, f"{series.reading.reason}, though {contrast.value}", scan, partial), 1 + 2 * partial
+            choice = Choice(source, f"{series.reading.reason}, though {contrast.value}", scan, partial)
+            return choice, Doubt.PARTIAL_AND_WEAK_CONTRAST if partial else Doubt.WEAK_CONTRAST
         if self.assume_t1c:
-            return Choice(source, "the caller vouched for it as a post-contrast T1", scan, partial), 4 + list(
-                Contrast
-            ).index(contrast)
+            choice = Choice(source, "the caller vouched for it as a post-contrast T1", scan, partial)
+            return choice, DOUBT_IF_VOUCHED_FOR[contrast]
         raise UnsuitableError(contrast.value)
 
 
 def _stated(found: Sequence[Series]) -> str:
     """Series go by number alone: a description can hold anything, and this text is logged."""
-    return "; ".join(
-        f"series {one.number:.0f}: {one.problem}" for one in sorted(found, key=lambda one: one.number)[:12]
-    )
+    named = sorted(found, key=lambda series: series.number)[:SERIES_NAMED]
+    return "; ".join(f"series {series.number:.0f}: {series.problem}" for series in named)
 
 
 def _refusal(found: Sequence[Series]) -> BmcadError:
@@ -146,6 +168,6 @@ def _refusal(found: Sequence[Series]) -> BmcadError:
     message = f"no usable post-contrast T1 of a brain ({_stated(candidates)})"
     if any(isinstance(problem, CorruptError) for problem in problems):
         return CorruptError(message)
-    return (NotBrainError if all(isinstance(problem, NotBrainError) for problem in problems) else UnsuitableError)(
-        message
-    )
+    if all(isinstance(problem, NotBrainError) for problem in problems):
+        return NotBrainError(message)
+    return UnsuitableError(message)

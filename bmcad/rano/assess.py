@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from bmcad.rano.criteria import CONFIRMATION_DAYS, DIAMETER, VOLUME, Criteria
 from bmcad.rano.model import Assessment, Category, Knowledge, Presence, Response, Therapy, TimePoint, naming
-from bmcad.rano.others import NewLesions, NewLesionWatch, progressed_non_targets
+from bmcad.rano.new_lesions import NewLesions, NewLesionWatch
+from bmcad.rano.non_targets import progressed_non_targets
 from bmcad.rano.overall import Evidence, overall
 from bmcad.rano.targets import choose_targets, is_measurable, judge_targets, measurable_limit_mm
 

@@ -11,6 +11,8 @@ MEASURABLE_SHORT_AXIS_MM = 5
 MEASURABLE_SLICES = 2
 SMALL_TARGET_CHANGE_MM = 3
 CONFIRMATION_DAYS = 28
+OUTGROWN_RISE = 0.2
+DWARFING_RATIO = 2
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Scale:
     """One way to size lesions, with the changes that make a response or a progression."""
 
     attribute: str
+    """Of `Size`."""
     name: str
     unit: str
     response_fall: float
@@ -48,3 +51,13 @@ class Criteria:
 def reaches(value: float, threshold: float) -> bool:
     """At or over a threshold, whatever floating point makes of 0.7 * 30."""
     return value >= threshold - 1e-9
+
+
+def outgrew(long_axis_mm: float, rejected_mm: float, criteria: Criteria) -> bool:
+    """Whether a lesion is too large to be what a reader rejected at another exam."""
+    return reaches(long_axis_mm - rejected_mm, max(criteria.growth_mm, OUTGROWN_RISE * rejected_mm))
+
+
+def dwarfs(long_axis_mm: float, seen_mm: float) -> bool:
+    """Whether an outline is too large to be what a reader saw in the same images, drawn another way."""
+    return reaches(long_axis_mm, max(DWARFING_RATIO * seen_mm, seen_mm + SMALL_TARGET_CHANGE_MM))

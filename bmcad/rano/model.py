@@ -1,7 +1,7 @@
 """What the assessment reads, and what it concludes. Lesions are known by number and exams by key."""
 
 import datetime as dt
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -159,7 +159,7 @@ class Assessment:
     notes: tuple[str, ...] = ()
 
 
-def naming(lesions: tuple[int, ...] | list[int]) -> str:
+def naming(lesions: Iterable[int]) -> str:
     """'lesion 2', or 'lesions 2, 3 and 5'."""
     *first, last = sorted(lesions)
     return f"lesions {', '.join(map(str, first))} and {last}" if first else f"lesion {last}"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bmcad.rano.model import Category, ClinicalState, Steroids, naming
-from bmcad.rano.others import NewLesions
+from bmcad.rano.new_lesions import NewLesions
 from bmcad.rano.targets import TargetVerdict
 
 

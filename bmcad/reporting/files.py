@@ -31,7 +31,7 @@ def write_result(
         objects["seg"] = build_seg(issue, source, findings, labels)
         if "rtstruct" in extras:
             objects["rtstruct"] = build_rtstruct(issue, source, findings, labels)
-    picture, encoded = draw_summary(findings, images), io.BytesIO()
+    picture, encoded = draw_summary(findings, images, issue.changes), io.BytesIO()
     if "picture" in extras:
         objects["picture"] = build_capture(issue, picture)
     objects["sr"] = build_sr(issue, source, findings, objects.get("seg"))

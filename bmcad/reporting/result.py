@@ -1,27 +1,160 @@
-"""An exam as result.json gives it."""
+"""An exam's result: what result.json holds, and what the Python API returns."""
 
+import datetime as dt
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from bmcad.rano.model import Category, Presence, Sums, Surface
 from bmcad.reporting import narrative
-from bmcad.storage.tables import Exam
+from bmcad.storage.encoding import to_json
+from bmcad.storage.states import ExamStatus
 from bmcad.tracking.course import Course
+from bmcad.tracking.exam_facts import Role
+from bmcad.tracking.findings import Findings, LesionFinding
+from bmcad.tracking.history import Exam
 
 
-def result_json(exam: Exam, course: Course | None = None) -> dict[str, Any]:
-    result: dict[str, Any] = {
-        "study_uid": exam.study_uid,
-        "study_date": exam.date.isoformat() if exam.date else None,
-        "series_uid": (exam.facts or {}).get("series_uid"),
-        "status": str(exam.status),
-        "reason": exam.reason,
-        "lesions": [],
-        "response": None,
-    }
-    if course and exam.id in course.findings:
-        findings = course.findings[exam.id]
-        result |= {
-            "headline": narrative.headline(findings),
-            **findings.as_result(),
-            "caveats": narrative.caveats(findings),
-        }
-    return result | {"disclaimer": narrative.DISCLAIMER}
+@dataclass(frozen=True)
+class LesionResult:
+    """A lesion that this exam shows."""
+
+    number: int
+    tracking_uid: str
+    long_axis_mm: float
+    short_axis_mm: float
+    volume_mm3: float
+    centroid_lps_mm: list[float]
+    confidence: float
+    role: str
+    """`target`, `non-target`, `new` or `equivocal`."""
+    second_look: bool
+    side: str
+    surface: Surface | None
+    image_number: int
+    previous_long_axis_mm: float | None
+
+
+@dataclass(frozen=True)
+class LesionNotSeen:
+    number: int
+    tracking_uid: str
+    state: Presence
+
+
+@dataclass(frozen=True)
+class ResponseResult:
+    diameter: Category
+    volume: Category
+    reason: str
+    volume_reason: str
+    unconfirmed: bool
+    progression_date: dt.date | None
+
+
+@dataclass(frozen=True)
+class OtherSeries:
+    role: Role
+    series_uid: str
+    series: str
+
+
+@dataclass(frozen=True)
+class ExamResult:
+    """Only where `status` is `analyzed` does an empty `lesions` mean that none was found."""
+
+    patient_id: str
+    study_uid: str
+    study_date: dt.date | None
+    status: ExamStatus
+    reason: str | None
+    """Why it was not analysed."""
+    headline: str | None = None
+    response: ResponseResult | None = None
+    lesions: list[LesionResult] = field(default_factory=list)
+    lesions_not_seen: list[LesionNotSeen] = field(default_factory=list)
+    sum_of_diameters_mm: Sums | None = None
+    sum_of_volumes_mm3: Sums | None = None
+    measurable_mm: int | None = None
+    baseline_date: dt.date | None = None
+    previous_date: dt.date | None = None
+    earlier_progression: list[dt.date] = field(default_factory=list)
+    entered: list[str] = field(default_factory=list)
+    metastases_established: bool = False
+    series_uid: str | None = None
+    series: str | None = None
+    why_this_series: str | None = None
+    other_series: list[OtherSeries] = field(default_factory=list)
+    model: str | None = None
+    notes: list[str] = field(default_factory=list)
+    caveats: list[str] = field(default_factory=list)
+    disclaimer: str = narrative.DISCLAIMER
+
+    def to_dict(self) -> dict[str, Any]:
+        """As result.json holds it."""
+        return to_json(self)
+
+
+def result_of(exam: Exam, course: Course) -> ExamResult:
+    patient_id = course.history.patient.external_id
+    result = ExamResult(patient_id, exam.study_uid, exam.date, ExamStatus(exam.status), exam.reason)
+    if exam.facts is None:
+        return result
+    findings = course.findings[exam.id]
+    assessment = findings.assessment
+    return replace(
+        result,
+        headline=narrative.headline(findings),
+        response=_response(findings),
+        lesions=[_lesion(findings, lesion) for lesion in findings.shown],
+        lesions_not_seen=[
+            LesionNotSeen(one.number, one.tracking_uid, one.presence) for one in findings.lesions if not one.outline
+        ],
+        sum_of_diameters_mm=assessment.diameters,
+        sum_of_volumes_mm3=assessment.volumes,
+        measurable_mm=assessment.measurable_mm,
+        baseline_date=assessment.baseline_date,
+        previous_date=findings.previous_date,
+        earlier_progression=list(assessment.earlier_progression),
+        entered=list(findings.entered),
+        metastases_established=findings.metastases_established,
+        series_uid=exam.facts.series_uid,
+        series=findings.series,
+        why_this_series=findings.why_this_series,
+        other_series=[OtherSeries(one.role, one.series_uid, one.label) for one in exam.facts.aligned_series],
+        model=findings.model,
+        notes=[*findings.notes, *assessment.notes],
+        caveats=narrative.caveats(findings),
+    )
+
+
+def _response(findings: Findings) -> ResponseResult | None:
+    response = findings.assessment.response
+    if response is None:
+        return None
+    return ResponseResult(
+        diameter=response.diameter,
+        volume=response.volume,
+        reason=response.reason,
+        volume_reason=response.volume_reason,
+        unconfirmed=response.unconfirmed,
+        progression_date=response.progression_date,
+    )
+
+
+def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
+    assert lesion.outline
+    return LesionResult(
+        number=lesion.number,
+        tracking_uid=lesion.tracking_uid,
+        long_axis_mm=lesion.size.long_axis_mm,
+        short_axis_mm=lesion.size.short_axis_mm,
+        volume_mm3=lesion.size.volume_mm3,
+        centroid_lps_mm=list(lesion.site_lps_mm),
+        confidence=lesion.outline.confidence,
+        role=findings.role(lesion),
+        second_look=lesion.presence is Presence.FAINT,
+        side=lesion.outline.side,
+        surface=lesion.outline.surface,
+        image_number=lesion.outline.image_number,
+        previous_long_axis_mm=lesion.previous.long_axis_mm if lesion.previous else None,
+    )

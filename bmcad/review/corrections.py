@@ -1,137 +1,106 @@
-"""Outlines from readers: a click on a missed lesion, or a SEG sent back from a viewer."""
+"""A SEG that comes back from a viewer. Only what the reader changed in it becomes a decision."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import cc3d
-import numpy as np
 from pydicom import Dataset
-from sqlalchemy import select
-from sqlalchemy.orm import Session
 
 from bmcad import limits
 from bmcad.config import Config
 from bmcad.dicom.contours import read_structures, referenced_series
+from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import text
-from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError
-from bmcad.imaging.boxes import grown
-from bmcad.imaging.measure import overlap
-from bmcad.imaging.outline import outline_at
-from bmcad.imaging.surfaces import Surroundings
-from bmcad.imaging.volume import Volume
-from bmcad.pipeline.measure import measure_outline
-from bmcad.review.decide import Proposal, add_to_draft
+from bmcad.imaging.components import LEVEL_SET_MARGIN, components, level_set_of
+from bmcad.imaging.measure import label_map, on_grid
+from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.reporting.words import number_of
+from bmcad.review.outlining import Outlining
 from bmcad.segmentation.labels import NOT_LESION
-from bmcad.storage import durable
-from bmcad.storage.encoding import ExamFacts, from_json, pack_volume, to_json
-from bmcad.storage.images import load_level_sets, load_head
+from bmcad.storage import corrections, durable, exams, reports
+from bmcad.storage.corrections import Correction
 from bmcad.storage.store import Store, opaque
-from bmcad.storage.tables import Correction, Detection, Exam, Report
-from bmcad.tracking.course import Course
-from bmcad.tracking.decisions import Kind
-from bmcad.tracking.findings import Point
-from bmcad.tracking.history import History
+from bmcad.tracking.history import Exam
 
-CORRECTIONS_PER_EXAM = 20
-
-
-def add_missed_lesion(store: Store, config: Config, exam: Exam, point_lps_mm: Point, author: str) -> None:
-    level_set = outline_at(load_head(store, exam).brain, point_lps_mm)
-    with store.write() as session:
-        course = Course(History.read(session, exam.patient_id), config.response, drafts=True)
-        touched = [key for key, other in _fields_of(session, course, exam.id).items() if overlap(level_set, other)]
-        for key in touched:
-            if course.history.spots[key].kept:
-                raise BmcadError(f"that spot is already outlined, as lesion {course.number_of[key]}")
-        _propose(session, store, exam, [level_set], touched, f"A missed lesion in the exam of {exam.date}", author)
+PROPOSALS_PER_EXAM = 20
+DESCRIPTION_LENGTH = 64
+LESION_SEGMENT = re.compile(f"^(?!.*({NOT_LESION}))", re.IGNORECASE)
 
 
 def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
     """Keep a SEG that someone else drew on an analysed series. Any other, bmcad's own included, is dropped."""
     sop_uid = text(header, "SOPInstanceUID")
-    with store.write() as session:
-        exam = session.scalar(select(Exam).filter_by(study_uid=text(header, "StudyInstanceUID")))
-        if exam is None or referenced_series(header) != (exam.facts or {}).get("series_uid"):
+    name = f"correction-{opaque(sop_uid)}.dcm"
+    with store.write() as transaction:
+        exam = exams.of_study(transaction, text(header, "StudyInstanceUID"))
+        if not (exam and exam.facts and referenced_series(header) == exam.facts.series_uid):
             return
-        reports = session.scalars(select(Report.objects).filter_by(exam_id=exam.id))
-        files = list(session.scalars(select(Correction.file).filter_by(exam_id=exam.id)))
-        name = f"correction-{opaque(sop_uid)}.dcm"
-        if (
-            name in files
-            or len(files) >= CORRECTIONS_PER_EXAM
-            or any(one.get("seg", {}).get("sop_instance_uid") == sop_uid for one in reports)
-        ):
+        own = [
+            report.objects.get("seg", {}).get("sop_instance_uid") for report in reports.of_exams(transaction, [exam.id])
+        ]
+        if sop_uid in own or name in [one.file for one in corrections.of_exams(transaction, [exam.id])]:
             return
+        if len(corrections.proposals(transaction, [exam.id])) >= PROPOSALS_PER_EXAM:
+            raise BmcadError(f"{PROPOSALS_PER_EXAM} corrections of that exam are waiting for review")
         durable.write_file(store.study_folder(exam.study_uid) / name, content)
-        session.add(Correction(exam_id=exam.id, file=name, description=text(header, "SeriesDescription")[:64]))
+        corrections.add(transaction, exam.id, name, text(header, "SeriesDescription")[:DESCRIPTION_LENGTH])
 
 
-def read_correction(store: Store, session: Session, key: int) -> tuple[Correction, list[Volume]]:
-    """The correction, and a level set for each lesion in it."""
-    correction = session.get(Correction, key)
-    if correction is None:
-        raise BmcadError("there is no such correction")
-    grid, level_sets = from_json(ExamFacts, correction.exam.facts).grid, []
-    path = store.study_folder(correction.exam.study_uid) / correction.file
-    for mask in read_structures(path, grid, re.compile(f"^(?!.*({NOT_LESION}))", re.IGNORECASE)):
-        labels = cc3d.connected_components(mask)
-        for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
-            box = grown(tight, 2, mask.shape)
-            level_sets.append(Volume((labels[box] == label) - np.float32(0.5), grid.crop(box)))
-        if len(level_sets) > limits.LESIONS:
+def find_correction(store: Store, key: int) -> tuple[Correction, Exam]:
+    with store.read() as transaction:
+        correction = corrections.get(transaction, key)
+        exam = exams.get(transaction, correction.exam_id)
+    assert exam
+    return correction, exam
+
+
+def read_correction(store: Store, correction: Correction, exam: Exam) -> list[Volume]:
+    """A level set for each separate part of each of its segments."""
+    assert exam.facts
+    path, grid = store.study_folder(exam.study_uid) / correction.file, exam.facts.grid
+    instance = read_instance(path)
+    if instance and referenced_series(instance.header) != exam.facts.series_uid:
+        raise BmcadError("it was drawn on another series than the one that has been analysed since")
+    parts: list[Volume] = []
+    for mask in read_structures(path, grid, LESION_SEGMENT):
+        parts += [level_set_of(own, grid.crop(box)) for box, own in components(mask, LEVEL_SET_MARGIN)]
+        if len(parts) > limits.LESIONS:
             raise BmcadError(f"it has over {limits.LESIONS} separate outlines")
-    return correction, level_sets
+    return parts
 
 
 def settle_correction(store: Store, config: Config, key: int, accept: bool, author: str) -> Exam:
-    """Accepting puts a decision in the draft, which replaces all of the exam's outlines with the correction's."""
-    with store.read() as session:
-        level_sets = read_correction(store, session, key)[1] if accept else []
-    with store.write() as session:
-        correction = session.get(Correction, key)
-        if correction is None or correction.settled_by:
+    """Accepting puts a decision in the draft, after which the exam shows the correction's outlines."""
+    correction, exam = find_correction(store, key)
+    parts = read_correction(store, correction, exam) if accept else []
+    with store.write() as transaction:
+        if corrections.get(transaction, key).settled_by:
             raise BmcadError("that correction has already been dealt with")
-        correction.settled_by, exam = author, correction.exam
+        corrections.settle(transaction, key, author)
         if accept:
-            replaced = list(session.scalars(select(Detection.id).filter_by(exam_id=exam.id)))
-            _propose(
-                session, store, exam, level_sets, replaced, f"Corrected outlines for the exam of {exam.date}", author
-            )
+            outlining = Outlining(store, transaction, config, exam)
+            unchanged, drawn = _compare(outlining.lesions, parts, outlining.history.facts[exam.id].grid)
+            redrawn = {key for part in drawn for key in outlining.touched_by(part)}
+            removed = sorted((outlining.shown | redrawn) - unchanged)
+            changes = f"{number_of(len(drawn), 'outline')} drawn, {len(removed)} taken out"
+            summary = f"Corrected outlines for the exam of {exam.date}: {changes}"
+            outlining.propose(summary, author, drawn, removed, correction_id=key)
     return exam
 
 
-def _fields_of(session: Session, course: Course, exam_id: int) -> dict[int, Volume]:
-    return load_level_sets(
-        session, (key for key in course.timeline(exam_id).spots if course.history.outline_keys[key].exam_id == exam_id)
-    )
+def _compare(lesions: Mapping[int, Volume], parts: Sequence[Volume], grid: Grid) -> tuple[set[int], list[Volume]]:
+    """The lesions that the parts hold voxel for voxel, and the parts that are anything else."""
+    unchanged = set(lesions)
+    while True:
+        expected = label_map([[lesions[key] for key in unchanged]], grid) > 0
+        drawn = [part for part in parts if not _lies_within(part, expected, grid)]
+        copied = label_map([[part for part in parts if part not in drawn]], grid) > 0
+        still = {key for key in unchanged if _lies_within(lesions[key], copied, grid)}
+        if still == unchanged:
+            return unchanged, drawn
+        unchanged = still
 
 
-def _propose(
-    session: Session,
-    store: Store,
-    exam: Exam,
-    level_sets: Sequence[Volume],
-    replaced: list[int],
-    summary: str,
-    author: str,
-) -> None:
-    """A new outline takes over the number of the one that it replaces."""
-    exam = session.get_one(Exam, exam.id)
-    source, midline = from_json(Source, exam.source), from_json(ExamFacts, exam.facts).midline
-    named = select(Detection.id, Detection.lesion_number).where(Detection.id.in_(replaced), Detection.lesion_number > 0)
-    numbers = dict(session.execute(named).all())
-    old, rows = load_level_sets(session, numbers), []
-    surroundings = Surroundings(load_head(store, exam).brain, source.grid)
-    for level_set in level_sets:
-        number = next((numbers[key] for key, other in old.items() if overlap(level_set, other)), None)
-        spot = to_json(measure_outline(level_set, 1, True, source, midline, surroundings.surface_of(level_set)))
-        rows.append(
-            Detection(
-                exam_id=exam.id, spot=spot, level_set=pack_volume(level_set), by_reader=True, lesion_number=number
-            )
-        )
-    session.add_all(rows)
-    session.flush()
-    details = {"exam": exam.id, "detections": [row.id for row in rows], "replaces": replaced}
-    add_to_draft(session, exam.patient_id, Proposal(Kind.ADD, summary, details), author)
+def _lies_within(level_set: Volume, mask: Array, grid: Grid) -> bool:
+    box, voxels = on_grid(level_set, grid)
+    return bool(mask[box][voxels].all())

@@ -1,20 +1,30 @@
 """The exams that a reader should look at."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
-from sqlalchemy import func, select, union
-from sqlalchemy.orm import joinedload
-
+from bmcad.storage import corrections, reports
+from bmcad.storage.reports import IssuedReport
+from bmcad.storage.search import Found, latest_exams
+from bmcad.storage.states import DeliveryState
 from bmcad.storage.store import Store
-from bmcad.storage.tables import Correction, Delivery, DeliveryState, Exam, ExamStatus, Patient, Report
+from bmcad.tracking.history import Exam, Patient
 
 PAGE = 100
+STATE_NAMES = {DeliveryState.HELD: "held", DeliveryState.PENDING: "sending", DeliveryState.SENT: "sent"}
+
+
+class Urgency(IntEnum):
+    PROGRESSION = 1
+    NEW_LESION = 2
+    ROUTINE = 3
 
 
 @dataclass(frozen=True)
 class Row:
     exam: Exam
+    patient: Patient
     result: dict[str, Any]
     state: str
 
@@ -23,44 +33,33 @@ class Row:
         return (self.result.get("response") or {}).get("diameter", "")
 
     @property
-    def urgency(self) -> int:
+    def urgency(self) -> Urgency:
+        if self.category == "PD":
+            return Urgency.PROGRESSION
         roles = {lesion["role"] for lesion in self.result.get("lesions", [])}
-        return 2 if self.category == "PD" else int(not roles.isdisjoint({"new", "equivocal"}))
+        return Urgency.NEW_LESION if roles & {"new", "equivocal"} else Urgency.ROUTINE
 
 
 def worklist(store: Store, search: str = "", page: int = 0) -> tuple[list[Row], bool]:
-    """A page of the latest exams, progression and new lesions first, and whether there are more.
+    """A page of the latest exams, the most urgent first, and whether there are more."""
+    with store.read() as transaction:
+        found = latest_exams(transaction, search, count=PAGE + 1, skip=page * PAGE)
+        keys = [one.exam.id for one in found]
+        latest = {report.exam_id: report for report in reports.of_exams(transaction, keys)}
+        corrected = {correction.exam_id for correction in corrections.proposals(transaction, keys)}
+    rows = []
+    for one in found[:PAGE]:
+        report = latest.get(one.exam.id) if one.exam.facts else None
+        state = _state(one, report, has_proposal=one.exam.id in corrected)
+        rows.append(Row(one.exam, one.patient, report.result if report else {}, state))
+    return sorted(rows, key=lambda row: row.urgency), len(found) > PAGE
 
-    `search` is the start of a patient ID or an accession number.
-    """
-    query = select(Exam).options(joinedload(Exam.patient)).order_by(Exam.updated_at.desc())
-    if search:
-        starts = [(start, start + "\U0010ffff") for start in {search, search.upper()}]
-        by_id = (select(Exam.id).join(Patient).where(Patient.external_id.between(*start)) for start in starts)
-        query = query.where(
-            Exam.id.in_(union(*by_id, *(select(Exam.id).where(Exam.accession.between(*start)) for start in starts)))
-        )
-    with store.read() as session:
-        exams = list(session.scalars(query.limit(PAGE + 1).offset(page * PAGE)))
-        keys = [exam.id for exam in exams]
-        latest = select(func.max(Report.id)).where(Report.exam_id.in_(keys)).group_by(Report.exam_id)
-        reports = {report.exam_id: report for report in session.scalars(select(Report).where(Report.id.in_(latest)))}
-        posted = select(Delivery.report_id, Delivery.state).where(
-            Delivery.report_id.in_([one.id for one in reports.values()])
-        )
-        deliveries = {tuple(row) for row in session.execute(posted)}
-        corrected = set(
-            session.scalars(select(Correction.exam_id).filter_by(settled_by=None).where(Correction.exam_id.in_(keys)))
-        )
 
-    def row(exam: Exam) -> Row:
-        report = reports.get(exam.id)
-        if exam.status != ExamStatus.ANALYZED:
-            return Row(exam, {}, exam.status)
-        if report is None or exam.patient.report_due_at is not None:
-            return Row(exam, report.result if report else {}, "updating")
-        names = {DeliveryState.HELD: "held", DeliveryState.PENDING: "sending", DeliveryState.SENT: "sent"}
-        state = next((name for value, name in names.items() if (report.id, value) in deliveries), "not sent")
-        return Row(exam, report.result, "correction" if exam.id in corrected else state)
-
-    return sorted(map(row, exams[:PAGE]), key=lambda one: -one.urgency), len(exams) > PAGE
+def _state(found: Found, report: IssuedReport | None, has_proposal: bool) -> str:
+    if not found.exam.facts:
+        return found.exam.status
+    if report is None or found.report_is_due:
+        return "updating"
+    if has_proposal:
+        return "correction"
+    return next((name for state, name in STATE_NAMES.items() if state in report.states), "not sent")

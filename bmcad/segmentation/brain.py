@@ -16,6 +16,12 @@ OUTLINING_SIDE = 192
 MARGIN = 0.1
 MIN_AGREEMENT = 0.86
 BRAIN_ML = (500, 2400)
+WINDOW_QUANTILES = [0.005, 0.995]
+INPUT_MEAN, INPUT_DEVIATION = 0.449, 0.226
+"""What the networks were trained on."""
+MOST_STRIPPED_ML = 2100
+MOST_STRIPPED_SHARE = 0.7
+"""Of the image. Signal that fills more than either is a whole head's."""
 
 
 class BrainMasker:
@@ -39,7 +45,7 @@ class BrainMasker:
         corners = head.grid.corners_lps_mm @ np.linalg.inv(axes).T
         low, high = corners.min(0), corners.max(0)
         small = head.resample(_cube(axes, low, high, FINDING_SIDE))
-        window = np.quantile(small.voxels[::2, ::2, ::2], [0.005, 0.995])
+        window = np.quantile(small.voxels[::2, ::2, ::2], WINDOW_QUANTILES)
         if window[0] == window[1]:
             raise NotBrainError("its images are blank")
         found = _run(self.finder, small, window)
@@ -57,7 +63,7 @@ class BrainMasker:
 
 def _run(network: LinkNet, cube: Volume, window: Array) -> Volume:
     image = torch.from_numpy(cube.voxels).to(network.device).clamp(*window.tolist())
-    image.sub_(image.mean()).mul_(0.226 / image.std().clamp(min=1e-6)).add_(0.449)
+    image.sub_(image.mean()).mul_(INPUT_DEVIATION / image.std().clamp(min=1e-6)).add_(INPUT_MEAN)
     probability = network(image).cpu().numpy()
     inside = probability > 0.5
     if not inside.any():
@@ -86,7 +92,8 @@ def _own_mask(head: Volume) -> Volume | None:
     sample = head.voxels[::2, ::2, ::2]
     background = np.median(sample[:: max(len(sample) - 1, 1)])
     inside = sample != background
-    if not inside.any() or inside.sum() * 8 * head.grid.voxel_mm3 > 2_100_000 or inside.mean() > 0.7:
+    millilitres = inside.sum() * 2**3 * head.grid.voxel_mm3 / 1000
+    if not inside.any() or millilitres > MOST_STRIPPED_ML or inside.mean() > MOST_STRIPPED_SHARE:
         return None
     box = bounding_box(head.voxels != background, margin=1)
     brain = head.crop(box)

@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import cc3d
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.boxes import grown
+from bmcad.imaging.components import LEVEL_SET_MARGIN, components
 from bmcad.imaging.measure import RESOLVED_STEPS, measure
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.model import OperatingPoint, Scan
@@ -66,13 +65,10 @@ def _enhances(level_set: Volume, brain: Volume) -> bool:
 
 
 def _components(logits: Volume, level: float, below: float = np.inf) -> Iterator[tuple[Volume, float]]:
-    labels = cc3d.connected_components(logits.voxels > level)
-    statistics = cc3d.statistics(labels)
-    for label, (count, tight) in enumerate(zip(statistics["voxel_counts"], statistics["bounding_boxes"], strict=True)):
-        if label == 0 or count * logits.grid.voxel_mm3 < MIN_VOLUME_MM3:
+    for box, own in components(logits.voxels > level, LEVEL_SET_MARGIN):
+        if own.sum() * logits.grid.voxel_mm3 < MIN_VOLUME_MM3:
             continue
-        box = grown(tight, 2, labels.shape)
-        crop, own = logits.crop(box), labels[box] == label
+        crop = logits.crop(box)
         if (peak := float(crop.voxels[own].max())) < below:
             level_set = np.clip(crop.voxels - level, -LEVEL_SET_LIMIT, LEVEL_SET_LIMIT)
             level_set[~own & (level_set > 0)] = -1

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from bmcad.imaging.boxes import Array
 from bmcad.imaging.measure import on_grid, overlap
-from bmcad.imaging.volume import Grid, Volume
+from bmcad.imaging.volume import Volume
 from bmcad.segmentation.candidates import Candidate, candidates
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.segmentation.preprocess import SPACING_MM
@@ -56,7 +56,7 @@ def _beyond_the_mask(candidate: Candidate, scan: Scan) -> Volume | None:
     if not (ndimage.binary_dilation(outline) & (brain == 0) & (head > 0)).any():
         return None
     reach_mm = np.clip(np.cbrt(6 / np.pi * candidate.volume_mm3), *REACH_MM)
-    grid = _grown(candidate.level_set.grid, int(reach_mm) + CONTEXT_VOXELS)
+    grid = candidate.level_set.grid.padded(int(reach_mm) + CONTEXT_VOXELS)
     lesion = candidate.level_set.resample(grid, outside=-1).voxels > 0
     levels = scan.head.binned(SPACING_MM).resample(grid).voxels * np.median(brain[outline] / (head[outline] + 1e-9))
     level = np.percentile(levels[lesion], BRIGHT_PERCENTILE)
@@ -74,13 +74,9 @@ def _joined_to(seed: Array, mask: Array) -> Array:
 
 
 def _widened(scan: Scan, additions: list[Volume]) -> Volume:
-    grid = _grown(scan.brain.grid, REACH_MM[1] + CONTEXT_VOXELS)
+    grid = scan.brain.grid.padded(REACH_MM[1] + CONTEXT_VOXELS)
     inside = scan.mask.resample(grid).voxels > 0.5
     for addition in additions:
         box = grid.box_around(addition.grid.corners_lps_mm)
         inside[box] |= addition.resample(grid.crop(box), nearest=True).voxels > 0
     return Volume(inside, grid)
-
-
-def _grown(grid: Grid, voxels: int) -> Grid:
-    return Grid.build(np.add(grid.shape, 2 * voxels), grid.affine[:3, :3], grid.to_lps([-voxels] * 3))

@@ -8,6 +8,8 @@ from bmcad.errors import BmcadError
 
 
 def pick_device(name: str = "auto") -> torch.device:
+    if name not in ("auto", "cpu", "cuda"):
+        raise BmcadError(f'the device is {name!r}; choose "auto", "cpu" or "cuda"')
     if name == "cuda" and not torch.cuda.is_available():
         raise BmcadError('the device is "cuda", but torch sees no GPU; install its driver or choose "auto"')
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")

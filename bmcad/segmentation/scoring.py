@@ -1,11 +1,12 @@
 """The second step of detection: each spot that a quick pass proposed is scored and outlined anew, in a small window."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import cc3d
 import numpy as np
 
-from bmcad.imaging.boxes import Array, Box, bounding_box, grown, sides, whole, within
+from bmcad.imaging.boxes import Array, Box, bounding_box, grown, shared, sides, whole, within
+from bmcad.imaging.components import components
 from bmcad.segmentation.inference import BrainImage, Runner
 from bmcad.segmentation.networks.detector import OUTSIDE, SIDE_STEP
 
@@ -43,7 +44,7 @@ class Scorer:
             window = _window(core)
             logits = self._logits(brain, window, core)
             box = _with_outline(box, logits, window, shape)
-            if grown(box, 1, shape) == _shared(grown(box, 1, shape), core):
+            if grown(box, 1, shape) == shared(grown(box, 1, shape), core):
                 break
         return core, logits[within(core, window)]
 
@@ -55,13 +56,9 @@ class Scorer:
         return sum(answers, first) / len(self.views)
 
 
-def _proposals(logits: Array) -> Iterator[Box]:
+def _proposals(logits: Array) -> list[Box]:
     """The weakest first."""
-    spots = cc3d.connected_components(logits > PROPOSED_FROM)
-    boxes = [
-        tuple(slice(int(s.start), int(s.stop)) for s in box) for box in cc3d.statistics(spots)["bounding_boxes"][1:]
-    ]
-    yield from sorted(boxes, key=lambda box: logits[box].max())
+    return sorted((box for box, _ in components(logits > PROPOSED_FROM)), key=lambda box: logits[box].max())
 
 
 def _window(core: Box) -> Box:
@@ -78,8 +75,4 @@ def _with_outline(box: Box, logits: Array, window: Box, shape: Sequence[int]) ->
     held = np.isin(parts, np.unique(parts[within(box, window)])) & (parts > 0)
     held[within(box, window)] = True
     moved = (slice(s.start + w.start, s.stop + w.start) for s, w in zip(bounding_box(held), window, strict=True))
-    return _shared(tuple(moved), whole(shape))
-
-
-def _shared(one: Box, other: Box) -> Box:
-    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True))
+    return shared(tuple(moved), whole(shape))

@@ -20,9 +20,10 @@ from bmcad import __version__
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.network.receive import listen
-from bmcad.service.deliveries import deliver, fetch_priors
+from bmcad.service.deliveries import deliver
 from bmcad.service.dispatch import Dispatcher
-from bmcad.service.intake import Intake
+from bmcad.service.intake import KEPT_CLASSES, Intake
+from bmcad.service.retrievals import fetch_priors
 from bmcad.service.web import metrics_app, serve_http
 from bmcad.service.worker import Worker
 from bmcad.storage import durable
@@ -45,10 +46,9 @@ def running_node(
         stack.enter_context(_only_node(config))
         store = stack.enter_context(closing(Store(node.data_dir, create=True)))
         intake, worker = Intake(store, node), Worker(config, assume_t1c)
-        callers = [
-            *node.allowed_callers,
-            *([config.archive.ae_title] if config.archive and config.archive.retrieve == "move" else []),
-        ]
+        callers = list(node.allowed_callers)
+        if config.archive and config.archive.retrieve == "move":
+            callers.append(config.archive.ae_title)
         stack.callback(worker.stop)
         worker.start()
 
@@ -57,19 +57,19 @@ def running_node(
             job_defaults={"coalesce": True, "misfire_grace_time": None},
             timezone=dt.UTC,
         )
-        errands = [
-            scheduler.add_job(errand, "interval", seconds=1)
-            for errand in (
+        transfers = [
+            scheduler.add_job(transfer, "interval", seconds=1)
+            for transfer in (
                 partial(fetch_priors, store, config, intake),
                 *(partial(deliver, store, node.ae_title, one) for one in config.destinations),
             )
         ]
 
-        def run_errands_now() -> None:
-            for errand in errands:
-                errand.modify(next_run_time=dt.datetime.now(dt.UTC))
+        def run_transfers_now() -> None:
+            for transfer in transfers:
+                transfer.modify(next_run_time=dt.datetime.now(dt.UTC))
 
-        dispatcher = Dispatcher(store, worker, run_errands_now)
+        dispatcher = Dispatcher(store, worker, run_transfers_now)
 
         def take_up_quiet_studies() -> None:
             if intake.queue_quiet_studies():
@@ -82,7 +82,7 @@ def running_node(
 
         scheduler.add_job(take_up_quiet_studies, "interval", seconds=0.1)
         scheduler.add_job(intake.delete_old_images, "interval", hours=1, next_run_time=dt.datetime.now(dt.UTC))
-        server = listen(node, callers, intake.keep)
+        server = listen(node, callers, intake.keep, KEPT_CLASSES)
         receiver = threading.Thread(target=server.serve_forever, args=(0.1,), name="receiver", daemon=True)
         scheduler.start()
         stack.callback(scheduler.shutdown, wait=False)

@@ -5,19 +5,17 @@ import threading
 import time
 from collections.abc import Callable
 
-from sqlalchemy.exc import OperationalError
-
 from bmcad.service.worker import CrashError, StorageError, Worker
-from bmcad.storage import jobs
-from bmcad.storage.store import Store
-from bmcad.storage.tables import Job, JobState, Patient
+from bmcad.storage import due_reports, jobs
+from bmcad.storage.jobs import Job
+from bmcad.storage.states import JobState
+from bmcad.storage.store import DatabaseError, Store
 
 log = logging.getLogger(__name__)
 
 MAX_CRASHES = 3
 IDLE_SECONDS = 0.5
 STORAGE_RETRY_SECONDS = 10
-REPORT_RETRY_SECONDS = 120
 
 
 class Dispatcher(threading.Thread):
@@ -32,7 +30,7 @@ class Dispatcher(threading.Thread):
             self.wake.clear()
             try:
                 worked, self.problem = self._next_task(), None
-            except (StorageError, OperationalError) as error:
+            except (StorageError, DatabaseError) as error:
                 self.problem = str(getattr(error, "orig", error))
                 log.error("Work is paused: %s", self.problem)
                 self.stopping.wait(STORAGE_RETRY_SECONDS)
@@ -43,9 +41,9 @@ class Dispatcher(threading.Thread):
                     self.wake.wait(IDLE_SECONDS)
 
     def _next_task(self) -> bool:
-        with self.store.read() as session:
-            patient_id = jobs.next_patient(session)
-            job = None if patient_id else jobs.next_job(session)
+        with self.store.read() as transaction:
+            patient_id = due_reports.next_patient(transaction)
+            job = None if patient_id else jobs.next_due(transaction)
         try:
             if patient_id:
                 self.worker.run("report", patient_id)
@@ -62,16 +60,15 @@ class Dispatcher(threading.Thread):
 
     def _job_crashed(self, taken: Job, reason: str) -> None:
         log.error("Job %d: %s", taken.id, reason)
-        with self.store.write() as session:
-            job = session.get(Job, taken.id)
+        with self.store.write() as transaction:
+            job = jobs.get(transaction, taken.id)
             if job and job.generation == taken.generation:
                 job.crashes, job.reason, job.due_at = job.crashes + 1, reason, time.time()
                 if job.crashes > MAX_CRASHES:
                     job.state = JobState.FAILED
+                jobs.save(transaction, job)
 
     def _report_crashed(self, patient_id: int, reason: str) -> None:
         log.error("Reports for patient record %d: %s", patient_id, reason)
-        with self.store.write() as session:
-            if patient := session.get(Patient, patient_id):
-                patient.report_due_at = time.time() + (REPORT_RETRY_SECONDS if patient.problem else 0)
-                patient.problem = reason
+        with self.store.write() as transaction:
+            due_reports.postpone(transaction, patient_id, reason)

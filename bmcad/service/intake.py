@@ -7,19 +7,21 @@ import time
 from dataclasses import dataclass, field
 
 from pydicom import Dataset
-from sqlalchemy import select, update
 
 from bmcad import limits
 from bmcad.config import Node
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import text
 from bmcad.network.receive import OUT_OF_RESOURCES, RefusedError
-from bmcad.review.corrections import keep_correction
+from bmcad.service.routes import ROUTES
 from bmcad.storage import durable, jobs
+from bmcad.storage.states import JobState
 from bmcad.storage.store import Store, opaque
-from bmcad.storage.tables import Job, JobState
 
 log = logging.getLogger(__name__)
+
+KEPT_CLASSES = frozenset({*MR_CLASSES, *ROUTES})
+SECONDS_PER_DAY = 86400
 
 
 @dataclass
@@ -36,8 +38,8 @@ class Intake:
         self.store, self.node = store, node
         self.lock = threading.Lock()
         self.received = 0
-        with store.read() as session:
-            unfinished = session.scalars(select(Job.study_uid).filter_by(state=JobState.RECEIVING))
+        with store.read() as transaction:
+            unfinished = jobs.being_received(transaction)
             self.open = {study_uid: self._count(study_uid) for study_uid in unfinished}
 
     def keep(self, header: Dataset, content: bytes) -> None:
@@ -45,20 +47,21 @@ class Intake:
         study_uid = text(header, "StudyInstanceUID")
         if shutil.disk_usage(self.store.folder).free - len(content) < self.node.min_free_gb * 1e9:
             raise RefusedError(OUT_OF_RESOURCES, f"under {self.node.min_free_gb:g} GB of disk is free")
-        if text(header, "SOPClassUID") not in MR_CLASSES:
+        if (sop_class := text(header, "SOPClassUID")) not in MR_CLASSES:
             # Only MR images open a study, so the node never analyses its own results.
-            keep_correction(self.store, header, content)
+            if route := ROUTES.get(sop_class):
+                route(self.store, header, content)
             return
         folder = self.store.images_folder(study_uid)
         path = folder / f"{opaque(text(header, 'SOPInstanceUID'))}.dcm"
         with self.lock:
             # Erasing a patient removes the folder and the job, even in mid-transfer.
             if study_uid not in self.open or not folder.is_dir():
-                with self.store.write() as session:
-                    job = jobs.reopen(session, study_uid, text(header, "PatientID"), JobState.RECEIVING)
+                with self.store.write() as transaction:
+                    job_id = jobs.reopen(transaction, study_uid, text(header, "PatientID"), JobState.RECEIVING)
                 durable.make_folder(folder)
                 self.open[study_uid] = self._count(study_uid)
-                log.info("Job %d: receiving", job.id)
+                log.info("Job %d: receiving", job_id)
             study = self.open[study_uid]
             if not path.exists():
                 if study.images >= limits.IMAGES_PER_STUDY:
@@ -83,26 +86,22 @@ class Intake:
                 if not study.writing and (study.last_image <= limit or uid in at_once)
             ]
             if quiet:
-                with self.store.write() as session:
-                    session.execute(
-                        update(Job).where(Job.study_uid.in_(quiet)).values(state=JobState.QUEUED, due_at=time.time())
-                    )
+                with self.store.write() as transaction:
+                    jobs.queue(transaction, quiet)
                 for study_uid in quiet:
                     del self.open[study_uid]
         return bool(quiet)
 
     def delete_old_images(self) -> None:
         """Comparisons, pictures and amended reports need only the exam's facts, which stay."""
-        old = select(Job).where(
-            Job.images_since < time.time() - 86400 * self.node.keep_images_days,
-            Job.state.in_([JobState.DONE, JobState.SKIPPED, JobState.FAILED]),
-        )
+        oldest_kept = time.time() - SECONDS_PER_DAY * self.node.keep_images_days
         while True:
-            with self.lock, self.store.write() as session:
-                if (job := session.scalar(old.limit(1))) is None:
+            with self.lock, self.store.write() as transaction:
+                if (job := jobs.next_with_images_before(transaction, oldest_kept)) is None:
                     return
                 shutil.rmtree(self.store.images_folder(job.study_uid), ignore_errors=True)
                 job.images_since = None
+                jobs.save(transaction, job)
 
     def _count(self, study_uid: str) -> _Open:
         return _Open(sum(1 for _ in self.store.images_folder(study_uid).glob("*.dcm")))

@@ -5,6 +5,8 @@ import os
 import traceback
 from pathlib import Path
 
+from bmcad.privacy import silence_libraries
+
 PRIORITIES = {logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 
 
@@ -27,6 +29,7 @@ def describe(error: BaseException) -> str:
 
 
 def start_logging(level: int = logging.INFO) -> None:
+    silence_libraries()
     handler = logging.StreamHandler()
     handler.setFormatter(_Formatter())
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)

@@ -10,12 +10,11 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 
-from sqlalchemy.exc import OperationalError
-
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.memory import collect_less_often, reuse_freed_memory
 from bmcad.service.logs import describe, start_logging
+from bmcad.storage.store import DatabaseError
 
 START_SECONDS = 300
 
@@ -97,7 +96,7 @@ def _serve(pipe: Connection, config: Config, assume_t1c: bool, log_level: int) -
 def _attempt(tasks: object, task: str, key: int) -> BmcadError | None:
     try:
         getattr(tasks, task)(key)
-    except OperationalError as error:
+    except DatabaseError as error:
         return StorageError(f"the tracker cannot be used: {error.orig}")
     except FileNotFoundError as error:
         return CrashError(f"a stored file is missing: {describe(error)}")

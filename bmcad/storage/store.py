@@ -21,6 +21,12 @@ LOCK = "node.lock"
 MIGRATIONS = Path(__file__).parent / "migrations"
 LOCK_WAIT_SECONDS = 20
 
+type Transaction = Session
+"""Outside this package it is only handed on, to the functions here."""
+
+DatabaseError = sqlalchemy.exc.OperationalError
+"""The database is locked, full or unreadable. Its `orig` says which."""
+
 
 def opaque(uid: str) -> str:
     """A file name for a UID. Text from the wire never becomes a path."""
@@ -49,19 +55,19 @@ class Store:
             raise BmcadError(f"the tracker in {folder} cannot be opened: {error.orig}") from error
 
     @contextmanager
-    def read(self) -> Iterator[Session]:
+    def read(self) -> Iterator[Transaction]:
         with self._transaction("BEGIN") as session:
             yield session
 
     @contextmanager
-    def write(self) -> Iterator[Session]:
+    def write(self) -> Iterator[Transaction]:
         """Takes the write lock first, so that what it reads still holds when it commits."""
         with self._transaction("BEGIN IMMEDIATE") as session:
             yield session
             session.commit()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Session]:
+    def _transaction(self, begin: str) -> Iterator[Transaction]:
         with Session(self.engine, expire_on_commit=False) as session:
             session.connection().exec_driver_sql(begin)
             yield session
@@ -77,6 +83,13 @@ class Store:
         path.touch(mode=0o600)
         with closing(sqlite3.connect(self.database)) as source, closing(sqlite3.connect(path)) as target:
             source.backup(target)
+
+    def compact(self) -> bool:
+        """Rewrite the database, so that no deleted row is left in it. False if its log could not be emptied."""
+        with closing(sqlite3.connect(self.database, timeout=3 * LOCK_WAIT_SECONDS, isolation_level=None)) as database:
+            database.execute("VACUUM")
+            is_busy, *_ = database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not is_busy
 
     def is_served(self) -> bool:
         """Whether a node holds the lock on this folder."""

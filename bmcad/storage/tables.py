@@ -2,10 +2,9 @@
 
 import datetime as dt
 import time
-from enum import StrEnum
 from typing import Annotated, Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, Index, MetaData, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, UniqueConstraint, false
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 Key = Annotated[int, mapped_column(primary_key=True)]
@@ -27,7 +26,7 @@ class Table(DeclarativeBase):
     type_annotation_map: ClassVar[dict[Any, Any]] = {dict[str, Any]: JSON(none_as_null=True), list[Any]: JSON}
 
 
-class Patient(Table):
+class PatientRow(Table):
     __tablename__ = "patients"
     __table_args__ = NEVER_REUSE_KEYS
 
@@ -47,19 +46,7 @@ class Patient(Table):
         self.report_due_at = time.time()
 
 
-class ExamStatus(StrEnum):
-    ANALYZED = "analyzed"
-    SKIPPED = "skipped"
-    FAILED = "failed"
-
-
-class Priors(StrEnum):
-    WANTED = "wanted"
-    FETCHED = "fetched"
-    UNAVAILABLE = "unavailable"
-
-
-class Exam(Table):
+class ExamRow(Table):
     __tablename__ = "exams"
     __table_args__ = NEVER_REUSE_KEYS
 
@@ -79,10 +66,10 @@ class Exam(Table):
     priors: Mapped[str | None] = mapped_column(index=True)
     updated_at: Mapped[Now] = mapped_column(index=True)
 
-    patient: Mapped[Patient] = relationship()
+    patient: Mapped[PatientRow] = relationship()
 
 
-class Lesion(Table):
+class LesionRow(Table):
     __tablename__ = "lesions"
     __table_args__ = (UniqueConstraint("patient_id", "number"), NEVER_REUSE_KEYS)
 
@@ -92,51 +79,65 @@ class Lesion(Table):
     tracking_uid: Mapped[str]
 
 
-class Detection(Table):
-    __tablename__ = "detections"
+class OutlineRow(Table):
+    __tablename__ = "outlines"
     __table_args__ = NEVER_REUSE_KEYS
 
     id: Mapped[Key]
     exam_id: Mapped[OfExam]
-    spot: Mapped[dict[str, Any]]
+    measures: Mapped[dict[str, Any]]
     level_set: Mapped[bytes] = mapped_column(deferred=True)
     by_reader: Mapped[bool] = mapped_column(default=False)
-    """It counts only while a decision adds it."""
+    decision_id: Mapped[int | None]
+    """A reader's outline counts only while this decision stands."""
     lesion_number: Mapped[int | None]
     """The number under which it was first reported."""
     remeasured_by: Mapped[str | None]
     """The later model that drew it on the stored head. It counts only in that model's comparisons."""
 
 
-class Pair(Table):
-    __tablename__ = "pairs"
+class AlignmentRow(Table):
+    __tablename__ = "alignments"
 
     exam_id: Mapped[OfExam] = mapped_column(primary_key=True)
     prior_id: Mapped[OfExam] = mapped_column(primary_key=True)
     matrix: Mapped[list[Any]]
     similarity: Mapped[float]
     succeeded: Mapped[bool]
-    shares: Mapped[dict[str, Any]]
-    """By detection: how much of its contrast the prior already has at that place."""
+    contrast_ratios: Mapped[dict[str, Any]]
+    """By outline: how much of its contrast the prior already has at that place."""
 
 
-class Decision(Table):
+class DecisionRow(Table):
     __tablename__ = "decisions"
     __table_args__ = NEVER_REUSE_KEYS
 
     id: Mapped[Key]
     patient_id: Mapped[OfPatient]
+    """The patient who has most of its exams."""
     kind: Mapped[str]
     details: Mapped[dict[str, Any]]
     summary: Mapped[str]
     author: Mapped[str]
     made_at: Mapped[Now]
     sent_by: Mapped[str | None]
-    """None while it is in the draft."""
     sent_at: Mapped[float | None]
+    discarded_by: Mapped[str | None]
+    discarded_at: Mapped[float | None]
 
 
-class Correction(Table):
+class DecisionExamRow(Table):
+    """Ties a decision to an exam, so that it can follow the exam to a corrected patient ID."""
+
+    __tablename__ = "decision_exams"
+
+    decision_id: Mapped[int] = mapped_column(ForeignKey("decisions.id", ondelete="CASCADE"), primary_key=True)
+    exam_id: Mapped[OfExam] = mapped_column(primary_key=True)
+    is_about_exam: Mapped[bool]
+    """Otherwise it is about the patient as a whole, and this is one of the exams that they had then."""
+
+
+class CorrectionRow(Table):
     """A SEG that came back from a viewer."""
 
     __tablename__ = "corrections"
@@ -148,17 +149,19 @@ class Correction(Table):
     description: Mapped[str]
     received_at: Mapped[Now]
     settled_by: Mapped[str | None]
+    """Who accepted or dismissed it. None while it is a proposal."""
 
-    exam: Mapped[Exam] = relationship()
 
-
-class Report(Table):
+class ReportRow(Table):
     __tablename__ = "reports"
     __table_args__ = NEVER_REUSE_KEYS
 
     id: Mapped[Key]
     exam_id: Mapped[OfExam]
-    digest: Mapped[str]
+    subject: Mapped[dict[str, Any] | None]
+    """The patient, study and images that it names; None if they are not known."""
+    is_withdrawn: Mapped[bool] = mapped_column(server_default=false())
+    """Its exam moved to another patient before all of it had been sent."""
     folder: Mapped[str]
     objects: Mapped[dict[str, Any]]
     """By kind: the SOP class, series and instance UIDs."""
@@ -167,16 +170,10 @@ class Report(Table):
     released_by: Mapped[str | None]
     released_at: Mapped[float | None]
 
-    exam: Mapped[Exam] = relationship()
+    exam: Mapped[ExamRow] = relationship()
 
 
-class DeliveryState(StrEnum):
-    HELD = "held"
-    PENDING = "pending"
-    SENT = "sent"
-
-
-class Delivery(Table):
+class DeliveryRow(Table):
     __tablename__ = "deliveries"
     __table_args__ = (Index(None, "destination", "state", "sent_at"), NEVER_REUSE_KEYS)
 
@@ -190,20 +187,10 @@ class Delivery(Table):
     error: Mapped[str | None]
     sent_at: Mapped[float | None]
 
-    report: Mapped[Report] = relationship()
+    report: Mapped[ReportRow] = relationship()
 
 
-class JobState(StrEnum):
-    RECEIVING = "receiving"
-    QUEUED = "queued"
-    WAITING = "waiting"
-    """It could not be analysed, and more images may change that."""
-    DONE = "done"
-    SKIPPED = "skipped"
-    FAILED = "failed"
-
-
-class Job(Table):
+class JobRow(Table):
     __tablename__ = "jobs"
     __table_args__ = (Index(None, "state", "due_at"), NEVER_REUSE_KEYS)
 
@@ -221,7 +208,7 @@ class Job(Table):
     """When images last arrived; None once they have been deleted."""
 
 
-class User(Table):
+class UserRow(Table):
     __tablename__ = "users"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -229,7 +216,7 @@ class User(Table):
     password_hash: Mapped[str]
 
 
-class Login(Table):
+class LoginRow(Table):
     __tablename__ = "logins"
 
     token_hash: Mapped[str] = mapped_column(primary_key=True)

@@ -1,14 +1,15 @@
 """Every exam's findings, as a function of the facts, the decisions and the criteria."""
 
-import hashlib
-import json
-from dataclasses import replace
+from functools import cached_property
 
+from bmcad.errors import BmcadError
 from bmcad.rano.criteria import Criteria
 from bmcad.tracking.comparison import Comparison
-from bmcad.tracking.decisions import Decided
+from bmcad.tracking.decisions import InForce
 from bmcad.tracking.history import History
 from bmcad.tracking.numbering import Numbering
+from bmcad.tracking.outline import Outline
+from bmcad.tracking.references import LesionReference
 from bmcad.tracking.timeline import Timeline
 
 
@@ -17,41 +18,51 @@ class Course:
 
     def __init__(self, history: History, criteria: Criteria, drafts: bool = False) -> None:
         """With `drafts`, decisions that have not been sent count too."""
-        self.history, self.decided, self.numbering = history, Decided(history.decisions, drafts), Numbering(history)
+        self.history, self.numbering = history, Numbering(history)
+        self.decisions = InForce(history.decisions, drafts)
         self.exams = {exam.id: exam for exam in history.analysed}
         last_exams = {facts.model: exam_id for exam_id, facts in history.facts.items()}
-        self._comparisons = {
-            model: Comparison(Timeline(history, self.decided, model, last, self.numbering), self.decided, criteria)
-            for model, last in last_exams.items()
-        }
+        self._comparisons: dict[str, Comparison] = {}
+        for model, last_exam in last_exams.items():
+            timeline = Timeline(history, self.decisions, last_exam, self.numbering, criteria)
+            self._comparisons[model] = Comparison(timeline, self.decisions, criteria)
         self.findings = {exam_id: self._comparison(exam_id).findings(exam) for exam_id, exam in self.exams.items()}
-        self.number_of: dict[int, int] = {}
-        """The lesion that each detection belongs to. A lesion's first detection comes before its others."""
-        for comparison in self._comparisons.values():
-            for key, number in comparison.timeline.number_of.items():
-                self.number_of.setdefault(key, number)
-        self.confirmed_lesions = self.decided.knowledge(self.number_of).confirmed_lesions
+        self.confirmed_lesions = {
+            number for comparison in self._comparisons.values() for number in comparison.knowledge.confirmed_lesions
+        }
 
     def timeline(self, exam_id: int) -> Timeline:
         """The lesions up to this exam, as its model outlines them."""
         return self._comparison(exam_id).timeline
 
+    def outlines(self, exam_id: int) -> dict[int, Outline]:
+        """The exam's outlines as its report has them, with the weak and the rejected ones."""
+        return self.timeline(exam_id).outlines.of_exam[exam_id]
+
+    @cached_property
+    def outlined(self) -> dict[int, list[tuple[int, Outline]]]:
+        """By lesion, rejected or not: each exam that outlines it, with the outline. The earliest comes first."""
+        outlined: dict[int, list[tuple[int, Outline]]] = {}
+        for exam_id in self.exams:
+            number_of = self.timeline(exam_id).number_of
+            for key, outline in self.outlines(exam_id).items():
+                if key in number_of:
+                    outlined.setdefault(number_of[key], []).append((exam_id, outline))
+        return outlined
+
+    def number_now(self, lesion: LesionReference) -> int | None:
+        numbers = (one.timeline.number_now(lesion) for one in reversed(self._comparisons.values()))
+        return next(filter(None, numbers), None)
+
+    def exam_named(self, name: str | None) -> int:
+        """By date, accession number or study UID; with no name, the latest."""
+        exams = list(self.exams.values())
+        found = [one for one in exams if name in (str(one.date), one.accession, one.study_uid)] if name else exams[-1:]
+        if len(found) != 1:
+            dates = ", ".join(str(exam.date) for exam in exams) or "none"
+            advice = "give its study UID" if found else f"the analysed exams are: {dates}"
+            raise BmcadError(f"{len(found)} of this patient's exams match {name!r}; {advice}")
+        return found[0].id
+
     def _comparison(self, exam_id: int) -> Comparison:
         return self._comparisons[self.history.facts[exam_id].model]
-
-    def digest(self, exam_id: int) -> str:
-        """Changes only when the exam's report should be amended. Numbering alone does not."""
-        findings = self.findings[exam_id]
-        assessment, response = findings.assessment, findings.assessment.response
-        lesions = [
-            (one.outline_keys, one.previous_outline_keys, one.presence, one.size, one.previous, findings.role(one))
-            for one in findings.lesions
-        ]
-        content = [
-            self.history.facts[exam_id].head_file,
-            sorted(map(repr, lesions)),
-            response and replace(response, reason="", volume_reason=""),
-            (assessment.baseline_date, assessment.diameters, assessment.volumes, assessment.earlier_progression),
-            (findings.previous_date, findings.entered, findings.metastases_established, assessment.measurable_mm),
-        ]
-        return hashlib.sha256(json.dumps(content, default=repr).encode()).hexdigest()

@@ -1,15 +1,11 @@
-"""Stored decisions, made into what the derivation needs.
-
-A decision names a lesion by one of its detections, which stays put however tracks are later joined or renumbered.
-"""
+"""What people entered, and which of it is in force."""
 
 import datetime as dt
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any
 
-from bmcad.rano.model import ClinicalState, Knowledge, Steroids, Therapy, Treatment
-from bmcad.storage.tables import Decision
+from bmcad.tracking.references import LesionReference, Seen
 
 
 class Kind(StrEnum):
@@ -17,7 +13,8 @@ class Kind(StrEnum):
     CONFIRM = "confirm"
     LINK = "link"
     UNLINK = "unlink"
-    ADD = "add"
+    OUTLINE = "outline"
+    """A missed lesion was marked, or a corrected SEG accepted."""
     TARGETS = "targets"
     BASELINE = "baseline"
     PROGRESSION = "progression"
@@ -28,85 +25,76 @@ class Kind(StrEnum):
     UNDO = "undo"
 
 
-class Decided:
-    def __init__(self, rows: Iterable[Decision], drafts: bool) -> None:
-        self.rows: list[Decision] = []
-        undone = set()
-        for row in sorted(rows, key=lambda row: -row.id):
-            if (drafts or row.sent_at is not None) and row.id not in undone:
-                self.rows.insert(0, row)
-                if row.kind == Kind.UNDO:
-                    undone.add(row.details["decision"])
+@dataclass(frozen=True)
+class Details:
+    """Each kind of decision fills what it needs."""
 
-    def of(self, kind: Kind) -> list[dict[str, Any]]:
-        return [row.details for row in self.rows if row.kind == kind]
+    lesions: tuple[LesionReference, ...] = ()
+    exam_id: int | None = None
+    value: str = ""
+    date: dt.date | None = None
+    until: dt.date | None = None
+    removed: tuple[Seen, ...] = ()
+    """The outlines that a reader erased or drew again."""
+    left: tuple[Seen, ...] = ()
+    """That exam's other outlines."""
+    correction_id: int | None = None
+    undoes: int | None = None
 
-    def outline_keys(self, kind: Kind) -> set[int]:
-        return {key for details in self.of(kind) for key in details["detections"]}
+    @property
+    def seen(self) -> Iterator[Seen]:
+        return (seen for lesion in self.lesions for seen in lesion.seen)
 
-    def named(self) -> set[int]:
-        """The detections that any decision is about."""
-        return {key for row in self.rows for key in row.details.get("detections", ())}
+    @property
+    def exam_ids(self) -> set[int]:
+        """The exams that it is about. There are none if it is about the patient as a whole."""
+        return {seen.exam_id for seen in self.seen} | ({self.exam_id} if self.exam_id else set())
 
-    def links(self, track_of: Mapping[int, int]) -> dict[int, int]:
-        """For each track that a reader joined to another, the one that names them both."""
-        same_as: dict[int, int] = {}
-        for details in self.of(Kind.LINK):
-            tracks = {track_of[key] for key in details["detections"] if key in track_of}
-            names = {same_as.get(track, track) for track in tracks}
-            same_as |= {track: min(names) for track in (*tracks, *same_as) if same_as.get(track, track) in names}
-        return same_as
-
-    def rejected(self, track_of: Mapping[int, int]) -> set[int]:
-        """The tracks on which the last word was a rejection."""
-        verdicts = {
-            track_of[key]: row.kind
-            for row in self.rows
-            if row.kind in (Kind.REJECT, Kind.CONFIRM)
-            for key in row.details["detections"]
-            if key in track_of
-        }
-        return {track for track, kind in verdicts.items() if kind == Kind.REJECT}
-
-    def knowledge(self, number_of: Mapping[int, int]) -> Knowledge:
-        """`number_of` gives the lesion that each detection belongs to."""
-
-        def numbers(keys: Iterable[int]) -> tuple[int, ...]:
-            return tuple(dict.fromkeys(number_of[key] for key in keys if key in number_of))
-
-        def by_exam(kind: Kind, read: Callable[[dict[str, Any]], Any]) -> dict[int, Any]:
-            return {details["exam"]: read(details) for details in self.of(kind)}
-
-        return Knowledge(
-            confirmed_lesions=frozenset(numbers(self.outline_keys(Kind.CONFIRM) | self.outline_keys(Kind.ADD))),
-            confirmed_progression=frozenset(by_exam(Kind.PROGRESSION, dict)),
-            baselines=frozenset(by_exam(Kind.BASELINE, dict)),
-            targets=by_exam(Kind.TARGETS, lambda details: numbers(details["detections"])),
-            steroids=by_exam(Kind.STEROIDS, lambda details: Steroids(details["value"])),
-            clinical=by_exam(Kind.CLINICAL, lambda details: ClinicalState(details["value"])),
-            treatments=tuple(
-                Treatment(
-                    Therapy(details["value"]), dt.date.fromisoformat(details["date"]), lesion, _date(details["until"])
-                )
-                for details in self.of(Kind.TREATMENT)
-                for lesion in (numbers(details["detections"]) if details["detections"] else [None])
-            ),
-            metastases=bool(self.of(Kind.METASTASES)),
+    def with_places(self, moved: Callable[[Seen], Seen]) -> Details:
+        lesions = tuple(replace(lesion, seen=tuple(map(moved, lesion.seen))) for lesion in self.lesions)
+        return replace(
+            self, lesions=lesions, removed=tuple(map(moved, self.removed)), left=tuple(map(moved, self.left))
         )
 
 
-def entered(knowledge: Knowledge, exam_id: int, date: dt.date | None) -> Sequence[str]:
-    """What people entered that bears on one exam, in words."""
-    lines = [
-        f"{one.therapy}{f' of lesion {one.lesion}' if one.lesion else ''} on {one.date}"
-        for one in knowledge.treatments
-        if date and one.date < date
-    ]
-    for name, values in (("steroids", knowledge.steroids), ("clinical state", knowledge.clinical)):
-        if exam_id in values:
-            lines.append(f"{name} {values[exam_id].replace('-', ' ')}")
-    return lines
+@dataclass(frozen=True)
+class Proposal:
+    """A decision that is not yet stored."""
+
+    kind: Kind
+    summary: str
+    details: Details
 
 
-def _date(text: str | None) -> dt.date | None:
-    return dt.date.fromisoformat(text) if text else None
+@dataclass(frozen=True)
+class Decision(Proposal):
+    id: int
+    author: str
+    made_at: float
+    sent_by: str | None
+    sent_at: float | None
+    discarded_by: str | None
+    discarded_at: float | None
+
+    @property
+    def is_draft(self) -> bool:
+        return self.sent_at is None and self.discarded_at is None
+
+
+class InForce:
+    """The decisions that were sent and not undone, in the order made."""
+
+    def __init__(self, decisions: Sequence[Decision], drafts: bool) -> None:
+        """With `drafts`, those in the draft count too."""
+        self.all: list[Decision] = []
+        undone = set()
+        for decision in reversed(decisions):
+            if (decision.sent_at or (drafts and decision.is_draft)) and decision.id not in undone:
+                self.all.insert(0, decision)
+                undone.add(decision.details.undoes)
+
+    def of(self, *kinds: Kind) -> list[Decision]:
+        return [decision for decision in self.all if decision.kind in kinds]
+
+    def lesions(self, kind: Kind) -> list[LesionReference]:
+        return [lesion for decision in self.of(kind) for lesion in decision.details.lesions]

@@ -1,19 +1,71 @@
-"""One patient's facts, read in a single transaction."""
+"""One patient's stored facts. All else about them is derived from these."""
 
 import datetime as dt
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
-
-from bmcad.errors import BmcadError
-from bmcad.storage.encoding import ExamFacts, from_json
-from bmcad.storage.tables import Decision, Detection, Exam, ExamStatus, Lesion, Pair, Patient
-from bmcad.tracking.findings import Outline
+from bmcad.imaging.volume import Array
+from bmcad.tracking.decisions import Decision
+from bmcad.tracking.exam_facts import ExamFacts
+from bmcad.tracking.outline import Outline
 
 PRIORS_TRIED = 3
+
+
+@dataclass(frozen=True)
+class Patient:
+    id: int
+    external_id: str
+    issuer: str
+    birth_date: dt.date | None
+    name: str
+    has_placeholder_id: bool
+    last_lesion_number: int
+    revision: int
+    """Rises with each change that may amend a report."""
+
+
+@dataclass(frozen=True, eq=False)
+class Exam:
+    id: int
+    patient_id: int
+    study_uid: str
+    date: dt.date | None
+    accession: str
+    status: str
+    reason: str | None
+    announce: bool
+    """Whether to send a report that says it was not analysed."""
+    lacks_priors: bool
+    """The archive did not supply all of them."""
+    facts: ExamFacts | None
+    """None unless it was analysed."""
+
+
+@dataclass(frozen=True)
+class StoredOutline:
+    exam_id: int
+    outline: Outline
+    by_reader: bool = False
+    decision_id: int | None = None
+    """A reader's outline counts only while this decision stands."""
+    lesion_number: int | None = None
+    """The number under which it was first reported."""
+    remeasured_by: str | None = None
+    """The later model that drew it on the stored head. It counts only in that model's comparisons."""
+
+
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    exam_id: int
+    prior_id: int
+    matrix: Array
+    """From the exam's patient coordinates to the prior's."""
+    similarity: float
+    succeeded: bool
+    contrast_ratios: dict[int, float | None]
+    """By outline: how much of its contrast the prior already has there. None if it was reported without asking."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,59 +73,39 @@ class History:
     patient: Patient
     exams: list[Exam]
     """By date; those with none come last."""
-    facts: dict[int, ExamFacts]
-    """Of the analysed exams, in the same order."""
-    outline_keys: dict[int, Detection]
-    spots: dict[int, Outline]
-    pairs: dict[tuple[int, int], Pair]
+    outlines: dict[int, StoredOutline]
+    """By key."""
+    alignments: dict[tuple[int, int], Alignment]
+    """By exam and prior."""
     tracking_uids: dict[int, str]
+    """By lesion number."""
     decisions: list[Decision]
 
-    @classmethod
-    def read(cls, session: Session, patient_id: int) -> History:
-        patient = session.get(Patient, patient_id)
-        if patient is None:
-            raise BmcadError("there is no such patient")
-        exams = sorted(
-            session.scalars(select(Exam).filter_by(patient_id=patient_id)),
-            key=lambda exam: (exam.date or dt.date.max, exam.time, exam.study_uid),
-        )
-        facts = {exam.id: from_json(ExamFacts, exam.facts) for exam in exams if exam.status == ExamStatus.ANALYZED}
-        rows = session.scalars(select(Detection).where(Detection.exam_id.in_(facts)).order_by(Detection.id))
-        outline_keys = {row.id: row for row in rows}
-        pairs = session.scalars(select(Pair).where(Pair.exam_id.in_(facts)))
-        lesions = session.scalars(select(Lesion).filter_by(patient_id=patient_id))
-        return cls(
-            patient=patient,
-            exams=exams,
-            facts=facts,
-            outline_keys=outline_keys,
-            spots={key: from_json(Outline, row.spot) for key, row in outline_keys.items()},
-            pairs={(pair.exam_id, pair.prior_id): pair for pair in pairs},
-            tracking_uids={lesion.number: lesion.tracking_uid for lesion in lesions},
-            decisions=list(session.scalars(select(Decision).filter_by(patient_id=patient_id).order_by(Decision.id))),
-        )
-
-    @property
+    @cached_property
     def analysed(self) -> list[Exam]:
-        return [exam for exam in self.exams if exam.id in self.facts]
+        return [exam for exam in self.exams if exam.facts]
+
+    @cached_property
+    def facts(self) -> dict[int, ExamFacts]:
+        """Of the analysed exams, in order."""
+        return {exam.id: exam.facts for exam in self.exams if exam.facts}
+
+    @cached_property
+    def outlines_of(self) -> dict[int, dict[int, StoredOutline]]:
+        """By exam, then by key."""
+        by_exam: dict[int, dict[int, StoredOutline]] = {exam_id: {} for exam_id in self.facts}
+        for key, stored in self.outlines.items():
+            by_exam[stored.exam_id][key] = stored
+        return by_exam
 
     def priors(self, exam: Exam) -> list[Exam]:
         """The exams to try to align it with, the latest first. One of them may be someone else's head."""
-        analysed = self.analysed
-        return analysed[: analysed.index(exam)][::-1][:PRIORS_TRIED] if exam.date else []
+        earlier = self.analysed[: self.analysed.index(exam)] if exam.date else []
+        return earlier[::-1][:PRIORS_TRIED]
 
     @cached_property
-    def detections_of(self) -> dict[int, list[Detection]]:
-        """By exam."""
-        rows: dict[int, list[Detection]] = {exam_id: [] for exam_id in self.facts}
-        for row in self.outline_keys.values():
-            rows[row.exam_id].append(row)
-        return rows
-
-    @cached_property
-    def links(self) -> dict[int, Pair | None]:
-        """Each exam's alignment with the latest prior that it could be aligned with. Ask once `pairs` is complete."""
+    def links(self) -> dict[int, Alignment | None]:
+        """Each exam's alignment with the latest prior that it could be aligned with. Ask once none is missing."""
         return {exam.id: self._link_back(exam) for exam in self.analysed}
 
     def chain(self, exam_id: int) -> list[int]:
@@ -83,15 +115,15 @@ class History:
             chain.append(link.prior_id)
         return chain[::-1]
 
-    def _link_back(self, exam: Exam) -> Pair | None:
-        tried = (self.pairs.get((exam.id, prior.id)) for prior in self.priors(exam))
-        return next((pair for pair in tried if pair and pair.succeeded), None)
-
-    def missing_pairs(self) -> Iterator[tuple[Exam, Exam]]:
-        """The registrations still to do. The caller adds each to `pairs` before it asks for the next."""
+    def missing_alignments(self) -> Iterator[tuple[Exam, Exam]]:
+        """The registrations still to do. The caller adds each to `alignments` before it asks for the next."""
         for exam in self.analysed:
             for prior in self.priors(exam):
-                if (exam.id, prior.id) not in self.pairs:
+                if (exam.id, prior.id) not in self.alignments:
                     yield exam, prior
-                if self.pairs[exam.id, prior.id].succeeded:
+                if self.alignments[exam.id, prior.id].succeeded:
                     break
+
+    def _link_back(self, exam: Exam) -> Alignment | None:
+        tried = (self.alignments.get((exam.id, prior.id)) for prior in self.priors(exam))
+        return next((alignment for alignment in tried if alignment and alignment.succeeded), None)

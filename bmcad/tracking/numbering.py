@@ -1,27 +1,30 @@
-"""The numbers that a patient's lesions go by."""
+"""The numbers and Tracking UIDs that a patient's lesions go by."""
 
+import uuid
 from collections.abc import Iterable, Sequence
-
-from pydicom.uid import generate_uid
 
 from bmcad.tracking.history import History
 
 
 class Numbering:
     def __init__(self, history: History) -> None:
+        self.history = history
         self.last, self.tracking_uids = history.patient.last_lesion_number, dict(history.tracking_uids)
-        self.of_row = {key: row.lesion_number for key, row in history.outline_keys.items() if row.lesion_number}
-        """The number under which each stored detection is reported."""
+        self.of_outline = {key: one.lesion_number for key, one in history.outlines.items() if one.lesion_number}
+        """The number under which each stored outline is reported."""
         self._settled: set[int] = set()
 
-    def fresh(self) -> int:
+    def fresh(self, first_outline: int) -> int:
+        """The UID is the same each time, so a decision can name a lesion that has not been reported yet."""
         self.last += 1
-        self.tracking_uids[self.last] = generate_uid(None)
+        random_name = self.history.facts[self.history.outlines[first_outline].exam_id].head_file
+        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{random_name} {first_outline} {self.last}")
+        self.tracking_uids[self.last] = f"2.25.{identity.int}"
         return self.last
 
-    def settle(self, rows: Iterable[int], numbers: Sequence[int]) -> None:
-        """The rows are one lesion's, whose number is the first of those it has had. A row is settled only once."""
-        for row in set(rows) - self._settled:
-            if self.of_row.get(row) not in numbers:
-                self.of_row[row] = numbers[0]
-            self._settled.add(row)
+    def settle(self, keys: Iterable[int], numbers: Sequence[int]) -> None:
+        """The outlines are one lesion's, whose number is the first of those it has had. Each is settled only once."""
+        for key in set(keys) - self._settled:
+            if self.of_outline.get(key) not in numbers:
+                self.of_outline[key] = numbers[0]
+            self._settled.add(key)

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.boxes import Array, grown
+from bmcad.imaging.boxes import Array
+from bmcad.imaging.components import labelled_parts
 from bmcad.training.primitives import blur
 
 MAX_LESIONS = 16
@@ -11,7 +12,7 @@ EDGE_SHARE = {"sharp": 0.5, "coarse": 0.44, "thick": 0.3}
 """How much of a voxel a lesion must fill. Readers outline it on every thick slice that shows it, however faintly."""
 EDGE_OF_PEAK = 0.55
 """A lesion too small to fill any voxel is outlined at this part of its fullest."""
-TRACE_SHARE = 0.08
+FAINTEST_SHARE = 0.08
 LEAST_FULLEST_SHARE = 0.25
 LEAST_VOXELS = 4
 VISIBLE_LIFT = {"real": 0.14, "simulated": 0.19}
@@ -32,19 +33,16 @@ class Labels:
 
     def add_real(self, fractions: Array, image: Array) -> None:
         """`image` is free of noise, and has no zeros outside the brain."""
-        traces, _ = ndimage.label(fractions > TRACE_SHARE)
-        for number, tight in enumerate(ndimage.find_objects(traces), 1):
-            box = grown(tight, 2, traces.shape)
-            trace = traces[box] == number
-            share = fractions[box] * trace
+        for box, region in labelled_parts(ndimage.label(fractions > FAINTEST_SHARE)[0], margin=2):
+            share = fractions[box] * region
             outline = self._outline(share)
-            tissue = np.clip(np.median(image[box][~trace]), *TISSUE_LEVELS) if not trace.all() else 1
+            tissue = np.clip(np.median(image[box][~region]), *TISSUE_LEVELS) if not region.all() else 1
             stands_out = np.percentile(image[box][outline], 90) - tissue > VISIBLE_LIFT["real"]
             resolved = outline.sum() >= LEAST_VOXELS and share.max() > LEAST_FULLEST_SHARE
             if resolved and (stands_out or outline.sum() > ALWAYS_VISIBLE_VOXELS):
                 self.lesions[box][outline] = self._next_number()
             else:
-                self.doubt[box] |= trace
+                self.doubt[box] |= region
 
     def add_simulated(self, share: Array, added: Array) -> None:
         """`added` is what all simulated lesions added to the image."""
@@ -52,7 +50,7 @@ class Labels:
         if outline.sum() >= LEAST_VOXELS and np.percentile(added[outline], 90) > VISIBLE_LIFT["simulated"]:
             self.lesions[outline] = self._next_number()
         else:
-            self.doubt |= share > TRACE_SHARE
+            self.doubt |= share > FAINTEST_SHARE
 
     def finished(self, inside: Array) -> tuple[Array, Array, Array]:
         """Each lesion's number, where the loss counts, and where no lesion is near."""

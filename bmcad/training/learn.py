@@ -20,7 +20,7 @@ from bmcad.segmentation.networks.architectures import build_network
 from bmcad.training.brains import Brain
 from bmcad.training.cache import Cache, Run
 from bmcad.training.loop import Curve, Schedule, fit, save_whole
-from bmcad.training.objectives import Detection, Objective
+from bmcad.training.objectives import Finding, Objective
 from bmcad.training.patches import PatchSampler
 from bmcad.training.recipes import GREY_MATTER, STAGES, Stage
 from bmcad.training.slices import Outlining, lesion_crops
@@ -70,7 +70,7 @@ def _objective(run: Run, stage: Stage, training: Sequence[Brain], validation: Se
     varied = PatchSampler(training, list(run.train.values()), stage.patch_voxels, by_grey_matter)
     plain = PatchSampler(validation, list(run.validation.values()), stage.patch_voxels, by_grey_matter)
     if stage.objective == "detection":
-        return Detection(varied, plain)
+        return Finding(varied, plain)
     return Outlining(
         partial(lesion_crops, varied.draw), partial(lesion_crops, partial(plain.draw_plain, kind="lesion"))
     )

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import cc3d
 import numpy as np
 
-from bmcad.imaging.boxes import Array, grown
+from bmcad.imaging.boxes import Array
+from bmcad.imaging.components import LEVEL_SET_MARGIN, labelled_parts, level_set_of
 from bmcad.imaging.measure import measure, on_grid, overlap
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.candidates import Candidate
@@ -93,21 +94,20 @@ def score_scan(
 ) -> ScanScore:
     """A lesion that a kept candidate touches is found. `exact` holds simulated lesions' true outlines."""
     logits, grid = model.logits(scan), labels.grid
-    truth = cc3d.connected_components(cc3d.dust(labels.voxels == LESION, max(round(SPECK_MM3 / grid.voxel_mm3), 1)))
-    boxes = cc3d.statistics(truth)["bounding_boxes"]
+    least_voxels = max(round(SPECK_MM3 / grid.voxel_mm3), 1)
+    truth, count = cc3d.connected_components(cc3d.dust(labels.voxels == LESION, least_voxels), return_N=True)
     candidates, overlaps = [], []
     for candidate in detect(model, scan, logits):
         box, mask = on_grid(candidate.level_set, grid)
-        counts = np.bincount(truth[box][mask], minlength=len(boxes))[1:]
+        counts = np.bincount(truth[box][mask], minlength=count + 1)[1:]
         unsure = np.count_nonzero(labels.voxels[box][mask]) - counts.sum()
         if counts.any() or not unsure:
             candidates.append(_judged(candidate, bool(counts.any()), int(mask.sum() - unsure)))
             overlaps.append(counts)
 
     lesions = []
-    for index, tight in enumerate(boxes[1:]):
-        box = grown(tight, 2, truth.shape)
-        label = Volume((truth[box] == index + 1) - np.float32(0.5), grid.crop(box))
+    for index, (box, own) in enumerate(labelled_parts(truth, LEVEL_SET_MARGIN)):
+        label = level_set_of(own, grid.crop(box))
         touching = [
             (judged, int(counts[index]), counts[index] / counts.sum())
             for judged, counts in zip(candidates, overlaps, strict=True)
@@ -133,7 +133,7 @@ def _judged(candidate: Candidate, is_lesion: bool, voxels: int) -> JudgedCandida
 
 
 def _true_lesion(label: Volume, outline: Volume, touching: Sequence[tuple[JudgedCandidate, int, float]]) -> TrueLesion:
-    """Each touching candidate comes with the voxels it shares, and the part of it that is this lesion's and no other's."""
+    """Each touching candidate comes with the voxels in common, and the part of it that is this lesion's alone."""
     size, labelled = measure(outline), int((label.voxels > 0).sum())
     kept = [(judged, shared, part) for judged, shared, part in touching if judged.kept]
     return TrueLesion(

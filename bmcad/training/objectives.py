@@ -42,7 +42,7 @@ def overlap(found: Tensor, truth: Tensor) -> Tensor:
     return torch.stack([2 * (found & truth).sum(), found.sum() + truth.sum()])
 
 
-class Detection:
+class Finding:
     """Lesions in 3D patches."""
 
     layout = torch.channels_last_3d

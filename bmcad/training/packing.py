@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.boxes import Array, bounding_box, grown
+from bmcad.imaging.boxes import Array, bounding_box
+from bmcad.imaging.components import components
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.preprocess import SPACING_MM, normalise
@@ -32,10 +33,7 @@ def pack(scan: Scan, labels: Volume) -> Case:
     spacing_mm = brain.grid.spacing_mm
     unsure = ndimage.maximum_filter(unsure, 2 * np.rint(UNSURE_MARGIN_MM / spacing_mm).astype(int) + 1)
     marks = ((lesion | unsure) * UNSURE).astype(np.uint8)
-    contours, _ = ndimage.label(lesion, TOUCHING)
-    for number, tight in enumerate(ndimage.find_objects(contours), 1):
-        box = grown(tight, LOOSE_MM + 1, contours.shape)
-        contour = contours[box] == number
+    for box, contour in components(lesion, LOOSE_MM + 1):
         if contour.sum() * brain.grid.voxel_mm3 >= SPECK_MM3:
             marks[box][_enhancing_part(brain.voxels[box], contour, spacing_mm)] = LESION
     return Case(brain.voxels, marks, spacing_mm)

@@ -170,8 +170,8 @@ class PatchSampler:
         for _ in range(count):
             if fractions:
                 occupied = occupied | (blur(fractions[-1], 3) > NEAR_A_LESION)
-            if (spot := self._spot(rng, tissue & ~occupied)) is not None:
-                fractions.append(paint_lesion(rng, image, spot, draw_diameter(rng), self.tumours))
+            if (centre := self._centre_in(rng, tissue & ~occupied)) is not None:
+                fractions.append(paint_lesion(rng, image, centre, draw_diameter(rng), self.tumours))
         return fractions, tails
 
     def _add_mimics(self, rng: Generator, image: Array, depth_mm: Array, occupied: Array) -> None:
@@ -180,16 +180,19 @@ class PatchSampler:
             mimics.paint_coverings(rng, image, depth_mm)
         if rng.random() < 0.4:
             mimics.paint_plexus(rng, image, depth_mm)
-        if rng.random() < 0.06 and (spot := self._spot(rng, (depth_mm > 2) & ~occupied)) is not None:
-            mimics.paint_cavity(rng, image, spot)
-        if rng.random() < 0.22 and (spot := self._spot(rng, (depth_mm > 3) & (depth_mm < 20) & ~occupied)) is not None:
-            mimics.paint_gyrus(rng, image, spot)
+        if rng.random() < 0.06 and (centre := self._centre_in(rng, (depth_mm > 2) & ~occupied)) is not None:
+            mimics.paint_cavity(rng, image, centre)
+        if (
+            rng.random() < 0.22
+            and (centre := self._centre_in(rng, (depth_mm > 3) & (depth_mm < 20) & ~occupied)) is not None
+        ):
+            mimics.paint_gyrus(rng, image, centre)
         for _ in range(rng.choice(3, p=[0.6, 0.28, 0.12])):
-            if (spot := self._spot(rng, (image > 0) & (image < 0.75))) is not None:
-                mimics.paint_vessel(rng, image, spot)
+            if (centre := self._centre_in(rng, (image > 0) & (image < 0.75))) is not None:
+                mimics.paint_vessel(rng, image, centre)
         image[occupied] = original
 
-    def _spot(self, rng: Generator, allowed: Array) -> Array | None:
+    def _centre_in(self, rng: Generator, allowed: Array) -> Array | None:
         tries = rng.integers(4, self.side - 4, (60, 3))
         found = tries[allowed[tuple(tries.T)]]
         return found[0] + rng.uniform(-0.5, 0.5, 3) if len(found) else None

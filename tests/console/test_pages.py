@@ -16,7 +16,7 @@ from bmcad.imaging.volume import UPRIGHT
 from bmcad.progress import silent
 from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
-from bmcad.storage.tables import Login
+from bmcad.storage.tables import LoginRow
 from bmcad.training.datasets import find_scans
 from tests.support.known import CONFIG, A, B, C, KnownPatient
 
@@ -89,7 +89,7 @@ def test_a_reader_cannot_administer_and_no_form_works_without_its_token(app, log
 def test_logins_are_limited_and_sessions_end(app, log_in, store):
     client = log_in("reader")
     with store.write() as session:
-        session.execute(update(Login).values(expires_at=0))
+        session.execute(update(LoginRow).values(expires_at=0))
     assert client.get("/").status_code == 302
     assert [post(client, "/login", name="reader", password="guess").status_code for _ in range(6)] == [401] * 5 + [429]
     assert post(client, "/login", name="reader", password=PASSWORD).status_code == 429
@@ -201,6 +201,4 @@ def test_a_corrected_seg_is_a_proposal_and_bmcads_own_is_not(log_in, patient, st
     assert [client.get(url.replace("&amp;", "&")).status_code for url in urls] == [200, 200]
     post(client, "/corrections/1", accept="")
     assert patient.category(patient.second, drafts=True) == "SD"
-    assert [(one.number, one.outlined_by_reader) for one in patient.findings(patient.second, drafts=True).shown] == [
-        (1, True)
-    ]
+    assert [one.number for one in patient.findings(patient.second, drafts=True).shown] == [1]

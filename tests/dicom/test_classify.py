@@ -19,9 +19,8 @@ DESCRIPTIONS = {
     ],
     Verdict.PRE: ["AX T1 PRE GAD", "T1 wo", "T1 w/o contrast", "t1_tse_nativ", "T1 non-contrast", "T1 -C"],
     Verdict.UNDECIDED: ["SAG T1", "MPRAGE", "POSTOP T1", "BRAIN W/WO T1 AX", "T1 posterior fossa", "Pre-op T1", ""],
+    Verdict.FLAIR: ["T2 FLAIR post", "AX FLAIR +C"],
     Verdict.OTHER: [
-        "T2 FLAIR post",
-        "AX FLAIR +C",
         "AAHead_Scout",
         "3-Plane Localizer",
         "DWI",
@@ -79,6 +78,7 @@ def test_real_descriptions(data):
                 Verdict.OTHER: int(row["n_other"]),
             }
             verdict = classify(dataset_of(SeriesDescription=row["description"])).verdict
+            verdict = Verdict.OTHER if verdict is Verdict.FLAIR else verdict
             apart = counts[Verdict.POST] + counts[Verdict.PRE] if verdict is Verdict.UNDECIDED else 0
             right, undecided = right + counts.get(verdict, 0), undecided + apart
             wrong += sum(counts.values()) - counts.get(verdict, 0) - apart

@@ -14,9 +14,7 @@ import requests
 from PIL import Image
 from scipy import ndimage
 
-from bmcad.config import Config
-from bmcad.pipeline.batch import analyze
-from bmcad.progress import silent
+from bmcad import analyze
 from bmcad.simulation.pacs import LOOPBACK
 from bmcad.simulation.series import mr_series
 from tests.support.needs import missing
@@ -97,13 +95,13 @@ def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tm
     orthanc, address = ohif
     image = volume((LARGE,), plane=plane)
     save(mr_series(image), tmp_path / "in")
-    (result,) = analyze([tmp_path / "in"], tmp_path / "out", Config(), False, silent)
+    (result,) = analyze([tmp_path / "in"], tmp_path / "out")
     orthanc.upload([*(tmp_path / "in").iterdir(), *(tmp_path / "out").rglob("*.dcm")])
 
     page.add_init_script("localStorage.setItem('shownTours', '[\"basicViewerTour\"]')")
 
     def show(description):
-        page.goto(f"{address}/viewer?StudyInstanceUIDs={result['study_uid']}")
+        page.goto(f"{address}/viewer?StudyInstanceUIDs={result.study_uid}")
         page.get_by_text(description).first.dblclick()
 
     show("bmcad lesions")
@@ -119,7 +117,7 @@ def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tm
 
     show("bmcad RANO-BM")
     labels = page.locator("[data-cy=viewport-pane] svg")
-    lesion = result["lesions"][0]
+    lesion = result.to_dict()["lesions"][0]
     try:
         labels.get_by_text(f"{lesion['long_axis_mm']:.2f}").first.wait_for()
     finally:

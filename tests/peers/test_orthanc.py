@@ -4,13 +4,12 @@ import json
 import pydicom
 import pytest
 
-from bmcad.config import Config
-from bmcad.pipeline.batch import analyze
-from bmcad.progress import silent
+from bmcad import analyze
 from bmcad.simulation.pacs import LOOPBACK
+from bmcad.simulation.series import mr_series
 from tests.support.needs import dciodvfy_errors, until
 from tests.support.node import destination
-from tests.support.scans import LARGE, NEW, SHRUNK, conclusion, exam, named, report_on, save
+from tests.support.scans import LARGE, NEW, SHRUNK, conclusion, exam, named, report_on, save, volume
 
 
 def read(files):
@@ -44,7 +43,7 @@ def test_orthanc_routes_three_real_exams_and_gets_what_analyze_gives(start_ortha
 
     node.command("export", "--out", tmp_path / "node.json")
     by_node = json.loads((tmp_path / "node.json").read_text())[0]["exams"]
-    by_analyze = analyze([real / "proteas-p01"], tmp_path / "out", Config(), False, silent)
+    by_analyze = [result.to_dict() for result in analyze(real / "proteas-p01")]
     assert list(map(essence, by_node)) == list(map(essence, by_analyze))
 
 
@@ -52,6 +51,8 @@ def test_orthanc_routes_three_real_exams_and_gets_what_analyze_gives(start_ortha
 def test_priors_are_fetched_before_the_report(start_orthanc, start_node, pacs, tmp_path, retrieve):
     orthanc = start_orthanc()
     priors = exam(LARGE, PatientID="P") + exam(SHRUNK, PatientID="P", date="20260301", moved=1)
+    before_contrast = {"SeriesDescription": "T1 PRE", "StudyInstanceUID": priors[0].StudyInstanceUID}
+    priors += mr_series(volume((), contrast=False, step_mm=4), PatientID="P", **before_contrast)
     latest = exam(SHRUNK, NEW, PatientID="P", date="20260601", moved=2)
     others = [
         *exam(PatientID="P", SeriesDescription="AX T2", StudyInstanceUID=priors[0].StudyInstanceUID)[:2],
@@ -67,11 +68,14 @@ def test_priors_are_fetched_before_the_report(start_orthanc, start_node, pacs, t
     node.settle()
     assert len(pacs.objects) == 3
     assert len(list(node.data.rglob("images/*.dcm"))) == len(priors + latest)
+    node.command("export", "--out", tmp_path / "node.json")
+    (fetched,) = json.loads((tmp_path / "node.json").read_text())[0]["exams"][0]["other_series"]
+    assert fetched["role"] == "pre-contrast T1"
 
     save(priors + latest, tmp_path / "sent")
-    when_all_are_sent = analyze([tmp_path / "sent"], tmp_path / "out", Config(), False, silent)[-1]
-    assert conclusion(report) == when_all_are_sent["headline"]
-    assert named(report, "Reason")[0].TextValue == when_all_are_sent["response"]["reason"]
+    when_all_are_sent = analyze(tmp_path / "sent")[-1]
+    assert conclusion(report) == when_all_are_sent.headline
+    assert named(report, "Reason")[0].TextValue == when_all_are_sent.response.reason
 
 
 def test_dicomweb_gets_its_chosen_kinds_and_a_dead_archive_is_admitted(start_orthanc, start_node, pacs):

@@ -12,14 +12,14 @@ from bmcad.rano.criteria import Criteria
 from bmcad.rano.model import (
     ClinicalState,
     Knowledge,
-    Presence,
     Observation,
+    Presence,
     Size,
     Steroids,
     Surface,
     Therapy,
-    Treatment,
     TimePoint,
+    Treatment,
 )
 
 UNSEEN = Observation(Presence.NOT_IMAGED)

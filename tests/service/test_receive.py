@@ -22,10 +22,10 @@ from bmcad.errors import BmcadError
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.network.peers import PeerError, associate, echo
 from bmcad.network.receive import listen
-from bmcad.service.intake import Intake
+from bmcad.service.intake import KEPT_CLASSES, Intake
 from bmcad.simulation.pacs import LOOPBACK, free_port
 from bmcad.simulation.series import mr_series
-from bmcad.storage.tables import Job
+from bmcad.storage.tables import JobRow
 from tests.support.needs import program, run
 from tests.support.scans import save
 
@@ -41,7 +41,7 @@ def receiver(store):
     def start(**settings):
         node = Node(**{"port": free_port(), "min_free_gb": 0} | settings)
         intake = Intake(store, node)
-        server = listen(node, ["PACS"], intake.keep)
+        server = listen(node, ["PACS"], intake.keep, KEPT_CLASSES)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         stack.callback(server.ae.shutdown)
         return Peer(ae_title="BMCAD", host=LOOPBACK, port=node.port, timeout_seconds=10), intake
@@ -56,7 +56,7 @@ def spooled(store):
 
 def jobs(store):
     with store.read() as session:
-        return list(session.scalars(select(Job.state)))
+        return list(session.scalars(select(JobRow.state)))
 
 
 def test_success_is_answered_only_after_the_file_its_folders_and_its_job_are_synced(receiver, store, pacs, monkeypatch):
@@ -191,8 +191,8 @@ def test_old_images_are_deleted_but_not_those_still_to_be_analysed(receiver, sto
     peer, intake = receiver()
     pacs.send(peer, images() + images())
     with store.write() as session:
-        session.execute(update(Job).values(images_since=time.time() - 15 * 86400))
-        session.execute(update(Job).filter_by(id=1).values(state="done"))
+        session.execute(update(JobRow).values(images_since=time.time() - 15 * 86400))
+        session.execute(update(JobRow).filter_by(id=1).values(state="done"))
     intake.delete_old_images()
     assert len(spooled(store)) == 3
 

@@ -3,18 +3,14 @@ from contextlib import ExitStack
 
 import pytest
 from pydicom import uid
-from pynetdicom import AE, _config, build_context, evt
-from pynetdicom.dimse_primitives import C_ECHO
+from pynetdicom import AE, _config, evt
 from sqlalchemy import select
 
 from bmcad.admin.queue import retry_sending
-from bmcad.config import Peer
-from bmcad.network.peers import VERIFICATION, associate
 from bmcad.service.deliveries import deliver
 from bmcad.simulation.pacs import LOOPBACK, free_port
-from bmcad.storage.tables import Delivery
+from bmcad.storage.tables import DeliveryRow
 from tests.support.known import CONFIG, A, B, KnownPatient
-from tests.support.needs import until
 
 BOTH = (uid.SegmentationStorage, uid.Comprehensive3DSRStorage)
 
@@ -47,7 +43,9 @@ def attempt(store, port, timeout_seconds=60):
     changes = {"port": port, "timeout_seconds": timeout_seconds}
     deliver(store, "BMCAD", CONFIG.destinations[0].model_copy(update=changes))
     with store.read() as session:
-        return [(one.kind, one.error or one.state) for one in session.scalars(select(Delivery).order_by(Delivery.id))]
+        return [
+            (one.kind, one.error or one.state) for one in session.scalars(select(DeliveryRow).order_by(DeliveryRow.id))
+        ]
 
 
 def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(patient, store, archive):
@@ -63,17 +61,6 @@ def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(pati
     ]
     attempt(store, port)
     assert len(received) == 4
-
-
-def test_an_answer_is_kept_for_a_caller_that_is_slow_to_collect_it(pacs):
-    peer = Peer(ae_title="PACS", host=LOOPBACK, port=pacs.port, timeout_seconds=10)
-    request = C_ECHO()
-    request.MessageID, request.AffectedSOPClassUID = 7, VERIFICATION
-    with associate("BMCAD", peer, [build_context(VERIFICATION)]) as association:
-        association.dimse.send_msg(request, 1)
-        until(association.dimse.msg_queue.qsize)
-        assert association.dimse.get_msg() == (None, None)
-        assert association.dimse.get_msg(block=True)[1].MessageIDBeingRespondedTo == 7
 
 
 def test_a_pacs_that_takes_no_seg_still_gets_the_sr(patient, store, archive):

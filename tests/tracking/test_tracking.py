@@ -1,25 +1,19 @@
 import itertools
 
-import numpy as np
 import pydicom
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from bmcad.imaging.registration import Registration
 from bmcad.pipeline import report
 from bmcad.rano.model import Presence
 from bmcad.storage import outbox
-from tests.support.known import A, B, C, KnownPatient
+from tests.support.known import A, B, C, KnownPatient, near
 
 
 @pytest.fixture
 def patient(store):
     return KnownPatient(store)
-
-
-def near(centre, *shift):
-    return tuple(np.add(centre, shift))
 
 
 def test_a_lesion_keeps_its_number_and_uid_when_it_vanishes_and_returns(patient):
@@ -141,11 +135,11 @@ sizes = st.sampled_from([0, 4, 8, 14, 22])
 serial = itertools.count()
 
 
+@pytest.mark.usefixtures("aligned_heads")
 @settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.tuples(sizes, sizes, sizes), min_size=4, max_size=4), st.permutations(range(4)))
 def test_arrival_order_never_changes_the_final_categories(store, monkeypatch, course, order):
-    monkeypatch.setattr(reports, "register", lambda *_: Registration(np.eye(4), 1))
-    monkeypatch.setattr(reports, "write_result", lambda *_: {"sr": {}})
+    monkeypatch.setattr(report, "write_result", lambda *_: {"sr": {}})
 
     def final(order):
         patient, latest = KnownPatient(store, PatientID=f"ORDER-{next(serial)}"), {}
@@ -154,7 +148,8 @@ def test_arrival_order_never_changes_the_final_categories(store, monkeypatch, co
                 60 * index, *((centre, size) for centre, size in zip((A, B, C), course[index], strict=True) if size)
             )
             latest |= {
-                one.result["study_date"]: one.result for one in reports.issue_reports(store, patient.config, patient.id)
+                one.result["study_date"]: one.result
+                for one in report.issue_reports(store, patient.config, patient.id).issued
             }
         return {
             date: one["response"] and (one["response"]["diameter"], one["response"]["volume"])
@@ -169,6 +164,6 @@ def test_unsent_results_under_a_wrong_patient_id_never_go_out(store):
     for patient_id in ("WRONG", "RIGHT"):
         patient.add(0, (A, 20), PatientID=patient_id)
         patient.report()
-    with store.read() as session:
-        files = [f"{one.report.folder}/{one.kind}.dcm" for one in outbox.due(session, "pacs")]
+    with store.read() as transaction:
+        files = [f"{one.folder}/{one.kind}.dcm" for one in outbox.due(transaction, "pacs")]
     assert [pydicom.dcmread(store.study_folder("2.25.7") / name).PatientID for name in files] == ["RIGHT", "RIGHT"]

@@ -32,6 +32,8 @@ class Issue:
     version: int = 1
     replaces: dict[str, str] | None = None
     """The UIDs of the SR that this report amends."""
+    changes: tuple[str, ...] = ()
+    """How it differs from that one, in words."""
 
     def arguments(self, kind: str) -> dict[str, Any]:
         """The constructor arguments that every highdicom object takes."""

@@ -11,6 +11,7 @@ from pydicom.sr.coding import Code
 from bmcad import __version__
 from bmcad.dicom.header import dataset_of
 from bmcad.dicom.source import Source
+from bmcad.imaging.volume import Point
 from bmcad.reporting import narrative
 from bmcad.reporting.objects import codes
 from bmcad.reporting.objects.common import (
@@ -22,7 +23,10 @@ from bmcad.reporting.objects.common import (
     Issue,
     instance_references,
 )
-from bmcad.tracking.findings import Findings, LesionFinding, Point, Outline
+from bmcad.tracking.findings import Findings, LesionFinding
+from bmcad.tracking.outline import Outline
+
+HALF_PIXEL = 0.5
 
 
 def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | None) -> Dataset:
@@ -63,8 +67,8 @@ def _document(issue: Issue, lines: Sequence[tuple[Code, str]], coded: Iterable[D
     """The report with neither measurements nor evidence."""
     replaced, amended = None, []
     if issue.replaces:
-        replaced = [issue.stand_in(**issue.replaces)]
-        amended = [(codes.COMMENT, f"Amended: this replaces the report {issue.replaces['sop_instance_uid']}.")]
+        replaced, replaced_uid = [issue.stand_in(**issue.replaces)], issue.replaces["sop_instance_uid"]
+        amended = [(codes.COMMENT, f"Amended: this replaces the report {replaced_uid}. {' '.join(issue.changes)}")]
     summary = [
         sr.TextContentItem(name, words, "CONTAINS")
         for name, words in (*lines, *amended, (codes.COMMENT, narrative.DISCLAIMER))
@@ -162,7 +166,8 @@ def _line(source: Source, outline: Outline, ends: tuple[Point, Point]) -> Any:
     image = source.slices[index]
     frames = [image.frame_number] if image.frame_number else None
     # Image coordinates are (column, row) from the corner of the first pixel, not its centre.
-    points = np.clip(grid.to_index(ends)[:, :0:-1] + 0.5, 0, grid.shape[:0:-1])
+    _, rows, columns = grid.to_index(ends).T + HALF_PIXEL
+    points = np.column_stack([columns.clip(0, grid.shape[2]), rows.clip(0, grid.shape[1])])
     return sr.CoordinatesForMeasurement(
         "POLYLINE", points, sr.SourceImageForRegion(image.sop_class_uid, image.sop_instance_uid, frames)
     )

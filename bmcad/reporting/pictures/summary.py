@@ -1,12 +1,13 @@
 """The summary picture: the category, the table, the curve, and each lesion beside its prior."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageOps
 
-from bmcad.imaging.volume import Array, Volume
+from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.reporting import narrative
 from bmcad.reporting.pictures.canvas import (
     BACKGROUND,
@@ -25,61 +26,74 @@ from bmcad.tracking.findings import Findings, LesionFinding
 
 CARD, GAP, TOP_HEIGHT, ROW = 432, 16, 340, 27
 MAX_CARDS = 60
+ROWS_BESIDE_THE_CURVE = 11
 COLUMNS = {"#": 12, "Role": 48, "Size": 150, "Change": 340}
+MOST_URGENT_FIRST = ("new", "equivocal", "target", "non-target", "gone")
+WHOLE_SLICE_MARGIN_MM = 6
 
 
 @dataclass(frozen=True, eq=False)
 class Images:
     levels: Volume
     level_sets: Mapping[int, Volume]
-    """By detection, for this exam and the prior."""
+    """By outline, for this exam and the prior."""
     prior: Volume | None = None
     to_prior: Array | None = None
 
 
-def draw_summary(findings: Findings, images: Images) -> Image.Image:
-    order = ("new", "equivocal", "target", "non-target", "gone")
-    lesions = sorted(findings.lesions, key=lambda lesion: (order.index(findings.role(lesion)), lesion.number))
-    columns = 3 if len(lesions) <= 11 else 5
-    width = columns * (CARD + GAP) - GAP
-    response = findings.assessment.response
-    parts = [
+def draw_summary(findings: Findings, images: Images, changes: Sequence[str] = ()) -> Image.Image:
+    lesions = sorted(
+        findings.lesions, key=lambda lesion: (MOST_URGENT_FIRST.index(findings.role(lesion)), lesion.number)
+    )
+    drawn, left_out = lesions[:MAX_CARDS], lesions[MAX_CARDS:]
+    cards_across = 3 if len(drawn) <= ROWS_BESIDE_THE_CURVE else 5
+    width = cards_across * (CARD + GAP) - GAP
+    parts = [*_heading(findings, changes, width), *_top_panels(findings, drawn, images, width)]
+    if drawn:
+        parts.append(arranged([_card(findings, lesion, images) for lesion in drawn], cards_across, GAP))
+    more = [f"{len(left_out)} more lesions are in the structured report."] if left_out else []
+    small_print = " ".join([*more, *narrative.comparison(findings), *narrative.caveats(findings)])
+    parts.append(paragraph(small_print, width, 16, MUTED))
+    return ImageOps.expand(arranged(parts, 1, 12), 24, BACKGROUND)
+
+
+def _heading(findings: Findings, changes: Sequence[str], width: int) -> list[Image.Image]:
+    response, warning_colour = findings.assessment.response, CATEGORY_COLOURS["NE"]
+    lines = [
         paragraph(
-            f"bmcad, exam of {findings.date or 'unknown date'}. {narrative.DISCLAIMER}",
-            width,
-            17,
-            CATEGORY_COLOURS["NE"],
+            f"bmcad, exam of {findings.date or 'unknown date'}. {narrative.DISCLAIMER}", width, 17, warning_colour
         ),
         paragraph(narrative.headline(findings), width, 34, CATEGORY_COLOURS[response.diameter] if response else TEXT),
         *(paragraph(reason, width, 20) for reason in narrative.reasons(findings)),
     ]
-    blocks = 1 if columns == 3 else 2 if len(lesions) <= 22 else 4
-    rows = -(-min(len(lesions), MAX_CARDS) // blocks)
-    tables = [_table(findings, lesions[block * rows : (block + 1) * rows], rows) for block in range(blocks)]
-    overview = _overview(findings, lesions, images)
-    beside = tables if blocks < 4 else []
-    curve = draw_curve(findings, width - sum(part.width + GAP for part in (overview, *beside)), TOP_HEIGHT)
-    parts.append(arranged([overview, *beside, curve], 4, GAP))
-    parts += [] if beside else [arranged(tables, 4, GAP)]
-    parts += (
-        [arranged([_card(findings, lesion, images) for lesion in lesions[:MAX_CARDS]], columns, GAP)] if lesions else []
-    )
-    more = (
-        [f"{len(lesions) - MAX_CARDS} more lesions are in the structured report."] if len(lesions) > MAX_CARDS else []
-    )
-    parts.append(
-        paragraph(" ".join([*more, *narrative.comparison(findings), *narrative.caveats(findings)]), width, 16, MUTED)
-    )
-    return ImageOps.expand(arranged(parts, 1, 12), 24, BACKGROUND)
+    if changes:
+        lines.append(paragraph(f"Amended. {' '.join(changes)}", width, 17, warning_colour))
+    return lines
+
+
+def _top_panels(findings: Findings, lesions: list[LesionFinding], images: Images, width: int) -> list[Image.Image]:
+    """One or two tables stand between the overview and the curve. More lesions get a row of four below them."""
+    needed = max(math.ceil(len(lesions) / ROWS_BESIDE_THE_CURVE), 1)
+    fit_beside = needed <= 2
+    count = needed if fit_beside else 4
+    rows = math.ceil(len(lesions) / count)
+    tables = [_table(findings, lesions[index * rows : (index + 1) * rows], rows) for index in range(count)]
+    panels = [_overview(findings, lesions, images), *(tables if fit_beside else [])]
+    panels.append(draw_curve(findings, width - sum(panel.width + GAP for panel in panels), TOP_HEIGHT))
+    return [arranged(row, 4, GAP) for row in ([panels] if fit_beside else [panels, tables])]
+
+
+def _whole_slice(grid: Grid, lesion: LesionFinding | None, pixels: int) -> Grid:
+    """Through the lesion, or else through the middle of the head."""
+    centre = (np.array(grid.shape) - 1) / 2
+    if lesion:
+        centre[0] = grid.to_index(lesion.site_lps_mm)[0]
+    return plane(grid.axes, grid.to_lps(centre), max(grid.shape[1:]) + WHOLE_SLICE_MARGIN_MM, pixels)
 
 
 def _overview(findings: Findings, lesions: list[LesionFinding], images: Images) -> Image.Image:
     """The whole slice through the lesion that matters most."""
-    grid = images.levels.grid
-    centre = (np.array(grid.shape) - 1) / 2
-    if lesions:
-        centre[0] = grid.to_index(lesions[0].site_lps_mm)[0]
-    view = plane(grid.axes, grid.to_lps(centre), max(grid.shape[1:]) + 6, TOP_HEIGHT)
+    view = _whole_slice(images.levels.grid, lesions[0] if lesions else None, TOP_HEIGHT)
     outlines = [
         (images.level_sets[key], ROLE_COLOURS[findings.role(one)]) for one in lesions for key in one.outline_keys
     ]
@@ -103,20 +117,16 @@ def _card(findings: Findings, lesion: LesionFinding, images: Images) -> Image.Im
     colour, grid = ROLE_COLOURS[role], images.levels.grid
     width_mm = close_up_mm(max(lesion.size.long_axis_mm, lesion.previous.long_axis_mm if lesion.previous else 0))
     view = plane(grid.axes, lesion.site_lps_mm, width_mm, side)
-    now = tile(images.levels, view, [(images.level_sets[key], colour) for key in lesion.outline_keys], sides=True)
+    outlines = [(images.level_sets[key], colour) for key in lesion.outline_keys]
+    now = tile(images.levels, view, outlines, sides=True)
     if images.prior is not None and images.to_prior is not None:
-        outlines = [(images.level_sets[key], colour) for key in lesion.previous_outline_keys]
-        other = tile(images.prior, view.moved(images.to_prior), outlines)
-        caption = f"{findings.previous_date}: " + (
-            f"{lesion.previous.long_axis_mm:.1f} mm" if lesion.previous else "not seen"
-        )
+        outlines_before = [(images.level_sets[key], colour) for key in lesion.previous_outline_keys]
+        other = tile(images.prior, view.moved(images.to_prior), outlines_before)
+        size_before = f"{lesion.previous.long_axis_mm:.1f} mm" if lesion.previous else "not seen"
+        caption = f"{findings.previous_date}: {size_before}"
     else:
-        centre = [grid.to_index(lesion.site_lps_mm)[0], *(np.array(grid.shape[1:]) - 1) / 2]
-        whole = plane(grid.axes, grid.to_lps(centre), max(grid.shape[1:]) + 6, side)
-        other, caption = (
-            tile(images.levels, whole, [(images.level_sets[key], colour) for key in lesion.outline_keys], True),
-            "Whole slice",
-        )
+        other = tile(images.levels, _whole_slice(grid, lesion, side), outlines, sides=True)
+        caption = "Whole slice"
     card = Image.new("RGB", (CARD, side + 62), PANEL)
     card.paste(now, (0, 32))
     card.paste(other, (CARD - side, 32))

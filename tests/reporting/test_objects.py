@@ -16,7 +16,7 @@ from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.measure import label_map
 from bmcad.imaging.volume import Grid, Volume
-from bmcad.pipeline.measure import measure_outline
+from bmcad.pipeline.measure import Measurer
 from bmcad.rano.model import Assessment, Category, Presence, Response, Sums
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
@@ -39,11 +39,10 @@ def written(folder, layout="axial", balls=BALLS, **header):
     instances = save(enhanced(images) if layout == "enhanced" else images, folder / "source")
     source = Source.of(Stack.build(instances))
     level_sets = {number: ball(*one) for number, one in balls.items()}
-    spots = {
-        number: measure_outline(level_set, 0.98, True, source, MIDLINE) for number, level_set in level_sets.items()
-    }
+    measurer = Measurer(source, Volume(np.ones(grid.shape, np.float32), grid), MIDLINE)
+    outlines = {number: measurer.measure(level_set, 0.98).outline for number, level_set in level_sets.items()}
     lesions = [
-        LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,)) for n, s in spots.items()
+        LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,)) for n, s in outlines.items()
     ]
     response = Response(Category.PD, Category.PD, "New lesion 3.", "New lesion 3.", target_category=Category.SD)
     assessment = Assessment(response, targets=(1,), new=(3,), diameters=Sums(12, 13, 13)) if balls else Assessment()

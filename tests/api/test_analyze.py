@@ -10,12 +10,12 @@ import torch
 from pydicom import uid
 from scipy.spatial.transform import Rotation
 
+from bmcad import analyze
 from bmcad.config import Config
 from bmcad.dicom.files import read_instance
 from bmcad.imaging.volume import Volume
-from bmcad.pipeline.batch import analyze
+from bmcad.pipeline.record import record
 from bmcad.pipeline.report import issue_reports
-from bmcad.progress import silent
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
@@ -35,10 +35,8 @@ def test_one_head_sent_five_ways_gives_the_same_lesions(tmp_path):
     for image in ways[3]:
         image.compress(uid.JPEGLSLossless)
     save([*itertools.chain(*ways[:4]), *enhanced(ways[4])], tmp_path / "in")
-    results = analyze([tmp_path / "in"], tmp_path / "out", Config(), False, silent)
-    found = np.array(
-        [[[*one["centroid_lps_mm"], one["long_axis_mm"]] for one in result["lesions"]] for result in results]
-    )
+    results = analyze([tmp_path / "in"])
+    found = np.array([[[*one.centroid_lps_mm, one.long_axis_mm] for one in result.lesions] for result in results])
     assert found.shape == (5, 2, 4)
     assert np.ptp(found, axis=0).max() < 1
     assert np.abs(found[0, :, :3] - [LARGE.centre_lps_mm, NEW.centre_lps_mm]).max() < 1
@@ -64,9 +62,9 @@ def test_other_processors_find_the_same_lesions(monkeypatch, other):
 
 
 def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, tmp_path):
-    (result,) = analyze([real / "remind-022"], tmp_path, Config(), False, silent)
+    (result,) = analyze([real / "remind-022"], tmp_path)
     (folder,) = tmp_path.iterdir()
-    assert json.loads((folder / "result.json").read_text()) == result
+    assert json.loads((folder / "result.json").read_text()) == result.to_dict()
     masks = []
     for name, path in (("ours", folder / "seg.dcm"), ("theirs", next((real / "remind-022/reference-seg").iterdir()))):
         reader = Path(sys.executable).parent / "segimage2itkimage"
@@ -76,7 +74,7 @@ def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, 
     dice = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
     print(f"Dice {dice:.2f}")
     assert dice > 0.5
-    assert result["lesions"][0]["side"] == "right"
+    assert result.lesions[0].side == "right"
     assert dciodvfy_errors(folder / "seg.dcm") == dciodvfy_errors(folder / "sr.dcm") == []
 
 
@@ -87,10 +85,11 @@ def test_proteas_reads_the_same_in_all_six_orders_of_arrival(real, pipeline, tmp
         store, latest = Store(tmp_path / str(number), create=True), {}
         (store.folder / "studies").symlink_to(pipeline.store.folder / "studies")
         for outcome in order:
-            with store.write() as session:
-                patient_id = outcome.record(session, announce=False).patient_id
+            with store.write() as transaction:
+                patient_id = record(transaction, outcome, announce=False).patient_id
             latest |= {
-                report.result["study_date"]: report.result for report in issue_reports(store, Config(), patient_id)
+                report.result["study_date"]: report.result
+                for report in issue_reports(store, Config(), patient_id).issued
             }
         first, second, third = (latest[date.name] for date in dates)
         assert first["response"] is None

@@ -4,18 +4,15 @@ import io
 import json
 
 import pytest
-from sqlalchemy import select
 
-from bmcad.admin import queue
 from bmcad.cohort.export import write_csv, write_json
 from bmcad.config import Node
 from bmcad.errors import BmcadError
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
 from bmcad.reporting import narrative
-from bmcad.review.decide import discard_draft, send_draft
-from bmcad.review.patients import read_course
-from bmcad.storage import outbox
-from bmcad.storage.tables import Decision
+from bmcad.review.draft import discard_draft, send_draft
+from bmcad.review.release import release
+from bmcad.storage import outbox, reports
 from tests.support.known import CONFIG, A, B, C, KnownPatient
 
 
@@ -33,8 +30,7 @@ def test_a_draft_shows_its_effect_and_changes_no_report_until_it_is_sent(patient
     assert (patient.category(patient.second), patient.category(patient.second, drafts=True)) == ("PD", "SD")
     send_draft(store, patient.id, "sender")
     assert patient.report() == [patient.second]
-    with store.read() as session:
-        decision = session.scalar(select(Decision))
+    (decision,) = patient.course().history.decisions
     assert (decision.author, decision.sent_by, decision.made_at <= decision.sent_at) == ("reader", "sender", True)
 
 
@@ -94,23 +90,22 @@ def test_impossible_decisions_say_why(patient, store):
         with pytest.raises(BmcadError, match=message):
             patient.decide(propose)
     patient.decide(lambda reader: reader.reject(2), send=False)
-    discard_draft(store, patient.id)
+    discard_draft(store, patient.id, "reader")
     with pytest.raises(BmcadError, match="empty"):
         send_draft(store, patient.id, "reader")
 
 
 def test_only_the_latest_held_report_goes_out_on_release(store):
     patient = KnownPatient(store, CONFIG.model_copy(update={"node": Node(hold_results=True)}))
-    patient.add(0, (A, 20), (B, 9))
+    exam = patient.add(0, (A, 20), (B, 9))
     patient.report()
     patient.decide(lambda reader: reader.reject(2))
-    with store.read() as session:
-        assert outbox.due(session, "pacs") == []
-    assert queue.release(store, patient.id, "reader") == 1
-    with store.read() as session:
-        assert {(one.report_id, one.report.released_by) for one in outbox.due(session, "pacs")} == {
-            (patient.reports[0].id, "reader")
-        }
+    with store.read() as transaction:
+        assert outbox.due(transaction, "pacs") == []
+    assert release(store, patient.id, "reader") == 1
+    with store.read() as transaction:
+        assert {one.folder for one in outbox.due(transaction, "pacs")} == {patient.reports[0].folder}
+        assert [one.released_by for one in reports.of_exams(transaction, [exam])] == [None, "reader"]
 
 
 def test_export_gives_a_row_a_lesion_an_exam_and_no_formula(store):
@@ -119,8 +114,8 @@ def test_export_gives_a_row_a_lesion_an_exam_and_no_formula(store):
     patient.add(60, (A, 12))
     patient.report()
     table, document = io.StringIO(), io.StringIO()
-    write_csv([read_course(store, CONFIG, patient.id)], table)
-    write_json([read_course(store, CONFIG, patient.id)], document)
+    write_csv([patient.course()], table)
+    write_json([patient.course()], document)
     rows = list(csv.DictReader(io.StringIO(table.getvalue())))
     assert [(row["number"], row["state"], row["response_diameter"]) for row in rows] == [
         ("1", "seen", ""),

@@ -1,0 +1,1 @@
+"""bmcad from Python. The commands that work on files call the same functions."""

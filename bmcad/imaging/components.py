@@ -1,0 +1,29 @@
+"""The separate parts of a mask, each in a box of its own."""
+
+from collections.abc import Iterator
+
+import cc3d
+import numpy as np
+
+from bmcad.imaging.boxes import Array, Box, grown
+from bmcad.imaging.volume import Grid, Volume
+
+LEVEL_SET_MARGIN = 2
+"""The voxels kept around a lesion, so that its edge can be interpolated."""
+
+
+def components(mask: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:
+    """Each part's box, and its own voxels in that box. Voxels that share a corner are joined."""
+    return labelled_parts(cc3d.connected_components(mask), margin)
+
+
+def labelled_parts(labels: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:
+    """The same for parts that are already numbered from 1."""
+    for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
+        box = grown(tuple(slice(int(part.start), int(part.stop)) for part in tight), margin, labels.shape)
+        yield box, labels[box] == label
+
+
+def level_set_of(mask: Array, grid: Grid) -> Volume:
+    """Positive inside the mask, and zero halfway between its voxels and the others."""
+    return Volume(mask - np.float32(0.5), grid)

@@ -1,0 +1,78 @@
+"""A reader's own outlines, as a decision in the draft."""
+
+from collections.abc import Collection, Sequence
+
+from bmcad.config import Config
+from bmcad.errors import BmcadError
+from bmcad.imaging.measure import overlap
+from bmcad.imaging.outline import outline_at
+from bmcad.imaging.volume import Point, Volume
+from bmcad.pipeline.measure import Measurer
+from bmcad.pipeline.register import complete_contrast_ratios
+from bmcad.storage import alignments, decisions, exams, outlines
+from bmcad.storage.heads import load_head
+from bmcad.storage.history import read_history
+from bmcad.storage.store import Store, Transaction
+from bmcad.tracking.course import Course
+from bmcad.tracking.decisions import Details, Kind, Proposal
+from bmcad.tracking.history import Exam, StoredOutline
+from bmcad.tracking.references import Seen
+
+
+class Outlining:
+    """One exam's outlines as the draft leaves them."""
+
+    def __init__(self, store: Store, transaction: Transaction, config: Config, exam: Exam) -> None:
+        self.store, self.transaction = store, transaction
+        course = Course(read_history(transaction, exam.patient_id), config.response, drafts=True)
+        self.exam, self.history = course.exams[exam.id], course.history
+        self.outlines, self.number_of = course.outlines(exam.id), course.timeline(exam.id).number_of
+        self.shown = {key for lesion in course.findings[exam.id].shown for key in lesion.outline_keys}
+        self.lesions = outlines.level_sets(transaction, (key for key in self.outlines if key in self.number_of))
+        """The level sets of the lesions that are shown, and of those that were rejected."""
+
+    def touched_by(self, level_set: Volume) -> list[int]:
+        return [key for key, other in self.lesions.items() if overlap(level_set, other)]
+
+    def propose(
+        self,
+        summary: str,
+        author: str,
+        drawn: Sequence[Volume],
+        removed: Collection[int],
+        correction_id: int | None = None,
+    ) -> None:
+        """An outline that is drawn in place of another takes over its lesion's number."""
+        exam, transaction = self.exam, self.transaction
+        details = Details(
+            exam_id=exam.id,
+            removed=tuple(Seen.of(exam.id, self.outlines[key]) for key in removed),
+            left=tuple(Seen.of(exam.id, self.outlines[key]) for key in self.lesions if key not in removed),
+            correction_id=correction_id,
+        )
+        decision_id = decisions.add(transaction, exam.patient_id, Proposal(Kind.OUTLINE, summary, details), author)
+        midline = self.history.facts[exam.id].midline
+        measurer = Measurer(exams.source(transaction, exam.id), load_head(self.store, exam).brain, midline)
+        for level_set in drawn:
+            numbers = (self.history.outlines[key].lesion_number for key in self.touched_by(level_set) if key in removed)
+            stored = StoredOutline(
+                exam_id=exam.id,
+                outline=measurer.measure(level_set).outline,
+                by_reader=True,
+                decision_id=decision_id,
+                lesion_number=min(filter(None, numbers), default=None),
+            )
+            outlines.add(transaction, stored, level_set)
+        for alignment in complete_contrast_ratios(self.store, transaction, read_history(transaction, exam.patient_id)):
+            alignments.save(transaction, alignment)
+
+
+def add_missed_lesion(store: Store, config: Config, exam: Exam, point_lps_mm: Point, author: str) -> None:
+    level_set = outline_at(load_head(store, exam).brain, point_lps_mm)
+    with store.write() as transaction:
+        outlining = Outlining(store, transaction, config, exam)
+        touched = outlining.touched_by(level_set)
+        for key in touched:
+            if outlining.outlines[key].kept:
+                raise BmcadError(f"that spot is already outlined, as lesion {outlining.number_of[key]}")
+        outlining.propose(f"A missed lesion in the exam of {exam.date}", author, [level_set], removed=touched)

@@ -1,0 +1,115 @@
+"""Checks each decision against the course as the draft leaves it, and puts it into words."""
+
+import datetime as dt
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bmcad.errors import BmcadError
+from bmcad.rano.criteria import MAX_TARGETS
+from bmcad.rano.model import Category, ClinicalState, Steroids, Therapy, naming
+from bmcad.tracking.course import Course
+from bmcad.tracking.decisions import Details, Kind, Proposal
+from bmcad.tracking.references import LesionReference, Seen
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Lesions go by number, and exams by key."""
+
+    course: Course
+
+    def reject(self, lesion: int) -> Proposal:
+        return Proposal(Kind.REJECT, f"Lesion {lesion} is not a lesion", Details((self._as_seen(lesion),)))
+
+    def confirm(self, lesion: int) -> Proposal:
+        return Proposal(Kind.CONFIRM, f"Lesion {lesion} is real", Details((self._as_seen(lesion),)))
+
+    def link(self, first: int, second: int) -> Proposal:
+        if first == second:
+            raise BmcadError("name two different lesions to link")
+        lesions = self._as_seen(first), self._as_seen(second)
+        shorter, longer = sorted((self.course.history.chain(one.seen[0].exam_id) for one in lesions), key=len)
+        if shorter[-1] not in longer:
+            raise BmcadError("those lesions are in exams that could not be aligned, so they cannot be linked")
+        return Proposal(Kind.LINK, f"Lesions {first} and {second} are one", Details(lesions))
+
+    def unlink(self, lesion: int, exam: int) -> Proposal:
+        here, date = self._as_seen_in(lesion, exam), self._date(exam)
+        if self._as_seen(lesion).seen[0].exam_id == exam:
+            raise BmcadError(f"lesion {lesion} is first seen on {date}, so there is nothing to unlink it from")
+        return Proposal(Kind.UNLINK, f"From {date}, lesion {lesion} is another lesion", Details((here,)))
+
+    def targets(self, lesions: Sequence[int], exam: int) -> Proposal:
+        """The targets of the baseline that the exam is judged against."""
+        date = self.course.findings[exam].assessment.baseline_date
+        baselines = [key for key in self.course.history.chain(exam) if self._date(key) == date]
+        if not baselines or not 1 <= len(set(lesions)) <= MAX_TARGETS:
+            raise BmcadError(f"choose 1 to {MAX_TARGETS} lesions of a baseline exam")
+        chosen = tuple(self._as_seen_in(lesion, baselines[-1]) for lesion in lesions)
+        return Proposal(Kind.TARGETS, f"Targets from {date}: {naming(set(lesions))}", Details(chosen, baselines[-1]))
+
+    def baseline(self, exam: int) -> Proposal:
+        if not self.course.findings[exam].shown:
+            raise BmcadError(f"the exam of {self._date(exam)} shows no lesion, so it cannot be the baseline")
+        return Proposal(Kind.BASELINE, f"The exam of {self._date(exam)} is the baseline", Details(exam_id=exam))
+
+    def progression(self, exam: int) -> Proposal:
+        response = self.course.findings[exam].assessment.response
+        if not response or response.diameter is not Category.PD:
+            raise BmcadError(f"the exam of {self._date(exam)} does not read PD")
+        return Proposal(Kind.PROGRESSION, f"The PD of {self._date(exam)} is real", Details(exam_id=exam))
+
+    def treatment(
+        self, therapy: Therapy, date: dt.date, lesions: Sequence[int], until: dt.date | None = None
+    ) -> Proposal:
+        if therapy is Therapy.RESECTION and not lesions:
+            raise BmcadError("name the lesion that was resected")
+        if until and until < date:
+            raise BmcadError("the treatment ends before it starts")
+        details = Details(tuple(map(self._as_seen, lesions)), value=therapy, date=date, until=until)
+        where = f" of {naming(lesions)}" if lesions else ""
+        end = f", until {until}" if until else ""
+        return Proposal(Kind.TREATMENT, f"{therapy.capitalize()}{where} on {date}{end}", details)
+
+    def steroids(self, value: Steroids, exam: int) -> Proposal:
+        return Proposal(Kind.STEROIDS, f"Steroids on {self._date(exam)}: {value}", Details(exam_id=exam, value=value))
+
+    def clinical(self, value: ClinicalState, exam: int) -> Proposal:
+        summary = f"Clinical state on {self._date(exam)}: {value}"
+        return Proposal(Kind.CLINICAL, summary, Details(exam_id=exam, value=value))
+
+    def metastases(self) -> Proposal:
+        return Proposal(Kind.METASTASES, "The lesions are metastases", Details())
+
+    def undo(self, number: int) -> Proposal:
+        decision = next((one for one in self.course.decisions.all if one.id == number), None)
+        if decision is None:
+            raise BmcadError(f"decision {number} is not one of this patient's, or is already undone")
+        return Proposal(Kind.UNDO, f"Undo decision {number} ({decision.summary})", Details(undoes=number))
+
+    def _date(self, exam: int) -> dt.date | None:
+        return self.course.exams[exam].date
+
+    def _as_seen(self, lesion: int) -> LesionReference:
+        """In every exam that shows it, or would if it were not rejected."""
+        outlined = self.course.outlined
+        if lesion not in outlined:
+            known = ", ".join(map(str, sorted(outlined))) or "none"
+            raise BmcadError(f"this patient has no lesion {lesion}; the numbers are: {known}")
+        seen = tuple(Seen.of(exam, outline) for exam, outline in outlined[lesion])
+        return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
+
+    def _as_seen_in(self, lesion: int, exam: int) -> LesionReference:
+        timeline = self.course.timeline(exam)
+        point = timeline.points[exam].get(lesion)
+        if point is None or not point.outline_keys:
+            raise BmcadError(f"lesion {lesion} is not seen in the exam of {self._date(exam)}")
+        seen = tuple(Seen.of(exam, timeline.outlines.by_key[key]) for key in point.outline_keys)
+        return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
+
+
+def parse_date(text: str) -> dt.date:
+    try:
+        return dt.date.fromisoformat(text.strip())
+    except ValueError as error:
+        raise BmcadError(f"{text!r} is not a date; write it as 2026-03-01") from error

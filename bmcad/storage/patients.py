@@ -1,0 +1,86 @@
+"""Patients' records, and who an identity belongs to."""
+
+from sqlalchemy import exists, select
+
+from bmcad.dicom.header import Identity, Study
+from bmcad.errors import BmcadError, UnknownPatientError
+from bmcad.storage.store import Transaction
+from bmcad.storage.tables import DecisionRow, ExamRow, PatientRow
+from bmcad.tracking.history import Patient
+
+MAX_KEY_DIGITS = 17
+
+
+def get(transaction: Transaction, patient_id: int) -> Patient:
+    row = transaction.get(PatientRow, patient_id)
+    if row is None:
+        raise UnknownPatientError("there is no such patient")
+    return from_row(row)
+
+
+def from_row(row: PatientRow) -> Patient:
+    return Patient(
+        id=row.id,
+        external_id=row.external_id,
+        issuer=row.issuer,
+        birth_date=row.birth_date,
+        name=row.name,
+        has_placeholder_id=identity_of(row).is_placeholder,
+        last_lesion_number=row.last_lesion_number,
+        revision=row.revision,
+    )
+
+
+def identity_of(patient: PatientRow | Patient) -> Identity:
+    return Identity(patient.external_id, patient.issuer, patient.birth_date)
+
+
+def every(transaction: Transaction) -> list[int]:
+    return list(transaction.scalars(select(PatientRow.id).order_by(PatientRow.id)))
+
+
+def named(transaction: Transaction, name: str) -> int:
+    """By patient ID or, where several records share one, by `record:N`."""
+    record = name.removeprefix("record:")
+    by_record = record != name and record.isdecimal() and len(record) <= MAX_KEY_DIGITS
+    matches = PatientRow.id == int(record) if by_record else PatientRow.external_id == name.strip()
+    found = list(transaction.scalars(select(PatientRow).where(matches)))
+    if not found:
+        raise UnknownPatientError("no patient has that ID")
+    if len(found) > 1:
+        choices = "; ".join(
+            f"record:{one.id} (issuer {one.issuer or 'none'}, born {one.birth_date or 'unknown'})" for one in found
+        )
+        raise BmcadError(f"{len(found)} patients have that ID; name one of: {choices}")
+    return found[0].id
+
+
+def with_identity(transaction: Transaction, identity: Identity) -> PatientRow | None:
+    """The one patient whom the identity fits. Where it fits two, it must be exactly one of them."""
+    if identity.is_placeholder:
+        return None
+    known = transaction.scalars(select(PatientRow).filter_by(external_id=identity.patient_id))
+    fitting = [patient for patient in known if identity.agrees_with(identity_of(patient))]
+    return fitting[0] if len(fitting) == 1 else next((one for one in fitting if identity_of(one) == identity), None)
+
+
+def brought_up_to_date(transaction: Transaction, patient: PatientRow | None, study: Study) -> PatientRow:
+    """The record, made if there is none, with whatever the study adds to it."""
+    identity = study.identity
+    patient = patient or PatientRow(external_id=identity.patient_id, issuer="", name="", revision=0)
+    patient.issuer = patient.issuer or identity.issuer
+    patient.birth_date = patient.birth_date or identity.birth_date
+    patient.name = study.patient_name or patient.name
+    patient.changed()
+    transaction.add(patient)
+    transaction.flush()
+    return patient
+
+
+def mark_reported(transaction: Transaction, patient_id: int) -> None:
+    """The reports match the facts. A record is removed once its exams and decisions have all moved to others."""
+    patient = transaction.get_one(PatientRow, patient_id)
+    patient.report_due_at = patient.problem = None
+    in_use = exists().where(ExamRow.patient_id == patient_id) | exists().where(DecisionRow.patient_id == patient_id)
+    if not transaction.scalar(select(in_use)):
+        transaction.delete(patient)

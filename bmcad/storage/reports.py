@@ -1,0 +1,92 @@
+"""The reports that were issued: what each said, about whom, and whether it has left."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import delete, select
+
+from bmcad.dicom.header import Study
+from bmcad.storage.encoding import from_json, to_json
+from bmcad.storage.states import DeliveryState
+from bmcad.storage.store import Transaction
+from bmcad.storage.tables import DeliveryRow, ReportRow
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a report is about."""
+
+    study: Study
+    fingerprint: str
+    """Of the analysed images. Empty where there are none, or it is not known."""
+
+
+@dataclass(frozen=True)
+class Report:
+    exam_id: int
+    subject: Subject | None
+    result: dict[str, Any]
+    """As result.json, with the keys that it had then."""
+    folder: str
+    objects: dict[str, Any]
+    """By kind: the SOP class, series and instance UIDs."""
+
+
+@dataclass(frozen=True)
+class IssuedReport(Report):
+    id: int
+    states: frozenset[str]
+    """Of its deliveries."""
+    is_withdrawn: bool
+    released_by: str | None
+    released_at: float | None
+
+    @property
+    def is_held(self) -> bool:
+        return DeliveryState.HELD in self.states
+
+    @property
+    def has_left(self) -> bool:
+        """It has been sent, or is on its way."""
+        return bool(self.states - {DeliveryState.HELD})
+
+
+def of_exams(transaction: Transaction, exam_ids: Collection[int]) -> list[IssuedReport]:
+    """The oldest first."""
+    theirs = ReportRow.exam_id.in_(exam_ids)
+    states: dict[int, set[str]] = {}
+    for key, state in transaction.execute(select(ReportRow.id, DeliveryRow.state).join(DeliveryRow).where(theirs)):
+        states.setdefault(key, set()).add(state)
+    return [
+        IssuedReport(
+            exam_id=row.exam_id,
+            subject=from_json(Subject, row.subject) if row.subject else None,
+            result=row.result,
+            folder=row.folder,
+            objects=row.objects,
+            id=row.id,
+            states=frozenset(states.get(row.id, ())),
+            is_withdrawn=row.is_withdrawn,
+            released_by=row.released_by,
+            released_at=row.released_at,
+        )
+        for row in transaction.scalars(select(ReportRow).where(theirs).order_by(ReportRow.id))
+    ]
+
+
+def add(transaction: Transaction, report: Report) -> int:
+    row = ReportRow(
+        exam_id=report.exam_id,
+        subject=report.subject and to_json(report.subject),
+        result=report.result,
+        folder=report.folder,
+        objects=report.objects,
+    )
+    transaction.add(row)
+    transaction.flush()
+    return row.id
+
+
+def remove(transaction: Transaction, keys: Collection[int]) -> None:
+    transaction.execute(delete(ReportRow).where(ReportRow.id.in_(keys)))

@@ -1,0 +1,31 @@
+"""The states that stored work can be in."""
+
+from enum import StrEnum
+
+
+class JobState(StrEnum):
+    RECEIVING = "receiving"
+    QUEUED = "queued"
+    WAITING = "waiting"
+    """It could not be analysed, and more images may change that."""
+    DONE = "done"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class ExamStatus(StrEnum):
+    ANALYZED = "analyzed"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class Priors(StrEnum):
+    WANTED = "wanted"
+    FETCHED = "fetched"
+    UNAVAILABLE = "unavailable"
+
+
+class DeliveryState(StrEnum):
+    HELD = "held"
+    PENDING = "pending"
+    SENT = "sent"

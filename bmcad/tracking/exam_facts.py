@@ -1,0 +1,49 @@
+"""What the analysis of one exam established, apart from its outlines."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from bmcad.imaging.volume import Geometry, Point
+
+
+class Role(StrEnum):
+    """What a series is for, beside the post-contrast T1 that was analysed."""
+
+    SECOND_POST_CONTRAST = "second post-contrast T1"
+    PRE_CONTRAST = "pre-contrast T1"
+    FLAIR = "FLAIR"
+
+
+@dataclass(frozen=True)
+class AlignedSeries:
+    role: Role
+    series_uid: str
+    label: str
+    fingerprint: str
+    matrix: list[list[float]]
+    """From the analysed series' patient coordinates to this one's."""
+    file: str
+    """Its pixels, on the grid of the exam's stored head."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExamFacts(Geometry):
+    """The geometry is the analysed series'."""
+
+    series_uid: str
+    series: str
+    sequence: str
+    why_this_series: str
+    fingerprint: str
+    model: str
+    partial: bool
+    midline: tuple[Point, Point]
+    """The brain's centre, and the direction of the patient's left."""
+    head_file: str
+    remeasured_by: tuple[str, ...] = ()
+    """The later models that have outlined its stored head, in order."""
+    aligned_series: tuple[AlignedSeries, ...] = ()
+
+    @property
+    def files(self) -> set[str]:
+        return {self.head_file, *(series.file for series in self.aligned_series)}

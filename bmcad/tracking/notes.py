@@ -1,0 +1,56 @@
+"""What a reader should know about how an exam was compared."""
+
+from collections.abc import Iterator
+
+from bmcad.rano.model import naming
+from bmcad.tracking.history import Exam
+from bmcad.tracking.timeline import Timeline
+
+
+def notes_on(exam: Exam, timeline: Timeline) -> tuple[str, ...]:
+    return (*_on_exams(exam, timeline), *_on_models(exam, timeline), *_on_rejections(exam, timeline))
+
+
+def _on_exams(exam: Exam, timeline: Timeline) -> Iterator[str]:
+    history = timeline.history
+    chain = history.chain(exam.id)
+    left_out = [one for one in timeline.exams[: timeline.exams.index(exam)] if one.id not in chain]
+    if exam.date is None:
+        yield "Not compared: the study has no date."
+    if history.patient.has_placeholder_id:
+        yield "Not compared: the patient ID is empty or a placeholder."
+    if history.facts[exam.id].partial:
+        yield "Part of the brain lies outside these images."
+    if left_out and len(chain) > 1:
+        yield f"Left out, because they could not be aligned: the exams of {_dates(left_out)}."
+    if exam.lacks_priors:
+        yield "The archive did not supply all earlier exams, so some may be missing."
+
+
+def _on_models(exam: Exam, timeline: Timeline) -> Iterator[str]:
+    history = timeline.history
+    chain, model = history.chain(exam.id), history.facts[exam.id].model
+    by_others = [one for one in timeline.exams if one.id in chain and history.facts[one.id].model != model]
+    not_again = [one for one in by_others if model not in history.facts[one.id].remeasured_by]
+    dropped = (history.outlines[key] for key in timeline.outlines.dropped)
+    lost = {one.lesion_number for one in dropped if one.exam_id in chain and one.lesion_number}
+    if len(not_again) < len(by_others):
+        yield (
+            "Earlier exams that another model outlined were measured again with this one, "
+            "so their sizes here may differ from their reports."
+        )
+    if lost := lost - set(timeline.points[exam.id]):
+        yield f"Left out, because this model finds no lesion there: earlier {naming(lost)}."
+    if not_again:
+        yield f"Another model outlined the exams of {_dates(not_again)}, which alone may change sizes and counts."
+
+
+def _on_rejections(exam: Exam, timeline: Timeline) -> Iterator[str]:
+    broken_off = {key for _, key in timeline.separations.barred}
+    points = timeline.points[exam.id].items()
+    if larger := [number for number, point in points if point.is_first and point.outline_keys[0] in broken_off]:
+        yield f"A reader rejected a smaller spot at the place of {naming(larger)}."
+
+
+def _dates(exams: list[Exam]) -> str:
+    return ", ".join(str(exam.date) for exam in exams)
