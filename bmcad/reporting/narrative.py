@@ -74,7 +74,7 @@ def caveats(findings: Findings) -> list[str]:
         "Only enhancing masses in or on the brain are assessed: not leptomeningeal spread, the skull, haemorrhage "
         "or T2/FLAIR.",
         "The model cannot tell a metastasis from another enhancing tumour.",
-        "In testing on coarse scans the model missed about half of the metastases under 5 mm, and some larger ones; "
+        "In testing on coarse scans the model missed most metastases under 5 mm, and a fifth of the larger; "
         "on thin slices it is unmeasured. Finding none does not exclude them.",
     ]
 

@@ -62,7 +62,7 @@ RECIPES = {
     "unet-1x1x3": _cao("unet-1x1x3", (THROUGH_SLICES, 16)),
     "unet-2x2x2": _cao("unet-2x2x2", ((2, 2, 2), 16)),
     "unet-3x3x1": _cao("unet-3x3x1", ((1, 3, 3), 16)),
-    "cascade": Recipe("cascade", "cascade", steps=1500, starts_from="default", preprocessing=GREY_MATTER),
+    "cascade": Recipe("cascade", "cascade", steps=1200, starts_from="default", preprocessing=GREY_MATTER),
     "brain-mask": Recipe("brain-mask", "brain-mask", steps=200, preprocessing=SLICES),
 }
 
