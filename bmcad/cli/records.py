@@ -33,7 +33,7 @@ def show_course(course: Course) -> None:
     findings = list(course.findings.values())
     numbers = sorted({lesion.number for one in findings for lesion in one.lesions})
     cells = [
-        {lesion.number: f"{narrative.size(lesion)}, {one.role(lesion)}" for lesion in one.lesions} for one in findings
+        {lesion.number: f"{narrative.size(lesion)}, {one.look(lesion)}" for lesion in one.lesions} for one in findings
     ]
     if numbers:
         table(

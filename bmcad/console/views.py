@@ -58,7 +58,7 @@ class Views:
         if not self._is_aligned(exam_id, observations):
             return None
         lesion = observations.get(exam_id)
-        role = self.course.findings[exam_id].role(lesion) if lesion else ""
+        role = self.course.findings[exam_id].look(lesion) if lesion else ""
         outlines = [(key, role) for key in lesion.outline_keys] if lesion else []
         view = plane(self.axes[exam_id], self._site(exam_id, observations), _close_up_mm(observations), CELL_PIXELS)
         return Cell(exam_id, slice_url(exam_id, view, outlines), lesion, role)
@@ -79,8 +79,8 @@ class Views:
             else:
                 centre = centre + upwards * ((site - centre) @ upwards)
         views = {exam_id: plane(axes, centre, width_mm, VIEWER_PIXELS)}
-        if link := self.course.history.links[exam_id]:
-            views[link.prior_id] = views[exam_id].moved(np.array(link.matrix))
+        if previous := self.course.findings[exam_id].previous_exam:
+            views[previous] = views[exam_id].moved(self.course.history.to_earlier(exam_id, previous))
         return [
             (key, view, slice_url(key, view, outlines_of(self.course.findings[key])), slice_url(key, view))
             for key, view in views.items()

@@ -111,13 +111,14 @@ class _Writer:
 
     def _write(self, folder: Path, issue: Issue, exam: Exam) -> dict[str, dict[str, str]]:
         course = self.round.course
-        findings, link = course.findings[exam.id], course.history.links[exam.id]
+        findings = course.findings[exam.id]
+        previous = findings.previous_exam
         keys = [key for lesion in findings.lesions for key in (*lesion.outline_keys, *lesion.previous_outline_keys)]
         images = Images(
             levels=load_head(self.store, exam).levels,
             level_sets=outlines.level_sets(self.transaction, keys),
-            prior=load_head(self.store, course.exams[link.prior_id]).levels if link else None,
-            to_prior=link.matrix if link else None,
+            prior=load_head(self.store, course.exams[previous]).levels if previous else None,
+            to_prior=course.history.to_earlier(exam.id, previous) if previous else None,
         )
         kinds = {kind for destination in self.config.destinations for kind in destination.objects}
         return write_result(folder, issue, exams.source(self.transaction, exam.id), findings, images, kinds)

@@ -11,6 +11,8 @@ MEASURABLE_SHORT_AXIS_MM = 5
 MEASURABLE_SLICES = 2
 SMALL_TARGET_CHANGE_MM = 3
 CONFIRMATION_DAYS = 28
+RELIABLE_OUTLINE_CONFIDENCE = 0.1
+"""A faint outline with less sets no nadir."""
 OUTGROWN_RISE = 0.2
 DWARFING_RATIO = 2
 
@@ -42,6 +44,7 @@ class Criteria:
     small_new_lesions_for_progression: int = 3
     doubtful_below_confidence: float = 0.9
     growth_mm: float = 3
+    confirming_growth_mm: float = 2
     non_target_rise_percent: float = 20
     non_target_rise_mm: float = 5
     baseline_window_days: int = 14
@@ -61,3 +64,10 @@ def outgrew(long_axis_mm: float, rejected_mm: float, criteria: Criteria) -> bool
 def dwarfs(long_axis_mm: float, seen_mm: float) -> bool:
     """Whether an outline is too large to be what a reader saw in the same images, drawn another way."""
     return reaches(long_axis_mm, max(DWARFING_RATIO * seen_mm, seen_mm + SMALL_TARGET_CHANGE_MM))
+
+
+def grew_unequivocally(before_mm: float, now_mm: float, criteria: Criteria) -> bool:
+    """As a non-target must, to be progression."""
+    return reaches(
+        now_mm - before_mm, max(criteria.non_target_rise_mm, before_mm * criteria.non_target_rise_percent / 100)
+    )

@@ -1,6 +1,7 @@
 """What the assessment reads, and what it concludes. Lesions are known by number and exams by key."""
 
 import datetime as dt
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -65,6 +66,33 @@ class Size:
         )
 
 
+class Cause(StrEnum):
+    SLICES = "thicker slices"
+    CONTRAST = "weaker enhancement"
+    NOISE = "noise or motion"
+    BLUR = "blur or motion"
+    GHOSTS = "ghosting"
+    NO_SIGNAL = "loss of signal"
+    OUTLINE = "a smaller outline"
+    """The images are sound and show the lesion unchanged, but the model outlined less of it."""
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One of two exams shows a lesion's site less well than the other."""
+
+    cause: Cause
+    poorer: int
+    better: int
+    could_hide_mm: float = math.inf
+    """How much of a long axis the poorer exam may have lost by it."""
+
+    @property
+    def could_add(self) -> bool:
+        """The ghost of a lesion passes for another, or for a part of it."""
+        return self.cause is Cause.GHOSTS
+
+
 @dataclass(frozen=True)
 class Observation:
     """One lesion at one exam."""
@@ -78,6 +106,8 @@ class Observation:
     was_hidden: bool = False
     """At a first observation: the previous exam's coverage or slices could not have shown it."""
     surface: Surface | None = None
+    limits: tuple[Limit, ...] = ()
+    """Between this exam and earlier ones, whichever is the poorer."""
 
     @property
     def dural(self) -> bool:
@@ -96,6 +126,8 @@ class TimePoint:
     observations: Mapping[int, Observation]
     partial: bool = False
     """Part of the brain lies outside the images."""
+    limits: tuple[Limit, ...] = ()
+    """Those that hold for the whole brain."""
 
     def of(self, lesion: int) -> Observation:
         return self.observations.get(lesion, Observation())
@@ -142,6 +174,8 @@ class Response:
     progression_date: dt.date | None = None
     target_category: Category | None = None
     non_target_category: Category | None = None
+    limited_by: tuple[Cause, ...] = ()
+    """The causes that kept the images from supporting the category that their outlines gave."""
 
 
 @dataclass(frozen=True)
@@ -153,6 +187,10 @@ class Assessment:
     targets: tuple[int, ...] = ()
     new: tuple[int, ...] = ()
     equivocal: tuple[int, ...] = ()
+    doubtful: tuple[int, ...] = ()
+    """The lesions shown that neither the model nor a reader is sure of."""
+    counted_mm: Mapping[int, float] = field(default_factory=dict)
+    """The long axis that each target counts as in the sum."""
     diameters: Sums | None = None
     volumes: Sums | None = None
     earlier_progression: tuple[dt.date, ...] = ()

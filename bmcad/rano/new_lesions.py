@@ -1,10 +1,11 @@
 """Which lesions are new, and which of those are equivocal."""
 
 import datetime as dt
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from bmcad.rano.criteria import Criteria, reaches
-from bmcad.rano.model import Knowledge, Observation, Presence, TimePoint
+from bmcad.rano.certainty import Certainty, is_limited, may_be_a_ghost
+from bmcad.rano.criteria import MEASURABLE_MM, grew_unequivocally, reaches
+from bmcad.rano.model import Observation, Presence, TimePoint
 
 
 @dataclass(frozen=True)
@@ -25,52 +26,74 @@ class NewLesions:
 class NewLesionWatch:
     """Reads the time points in order, and remembers the equivocal lesions."""
 
-    knowledge: Knowledge
-    criteria: Criteria
+    certainty: Certainty
     known: set[int] = field(default_factory=set)
     pending: dict[int, TimePoint] = field(default_factory=dict)
     """Each equivocal lesion's first time point."""
 
+    def copy(self) -> NewLesionWatch:
+        return replace(self, known=set(self.known), pending=dict(self.pending))
+
     def read(self, time_point: TimePoint, is_first: bool) -> NewLesions:
-        fresh = {
-            n: observation
-            for n, observation in sorted(time_point.observations.items())
-            if observation.shown and n not in self.known
-        }
+        self._forget_those_gone(time_point)
+        shown = sorted(lesion for lesion, observation in time_point.observations.items() if observation.shown)
+        fresh = [lesion for lesion in shown if lesion not in self.known]
         self.known |= set(fresh)
         if is_first:
             return NewLesions()
-        old = [lesion for lesion, observation in fresh.items() if self._was_there(observation)]
+        old = [lesion for lesion in fresh if self._was_there(time_point.of(lesion))]
         arrived = [lesion for lesion in fresh if lesion not in old]
-        self.pending |= {lesion: time_point for lesion in arrived if self._is_equivocal(lesion, fresh[lesion])}
+        confirmed = {lesion for lesion in self.pending if self._is_confirmed(time_point, lesion)}
+        self.pending |= {lesion: time_point for lesion in arrived if self._is_equivocal(time_point, lesion)}
 
-        seen = [lesion for lesion in self.pending if time_point.of(lesion).presence is Presence.SEEN]
-        settled = {lesion for lesion in seen if self._grew(self.pending[lesion].of(lesion), time_point.of(lesion))}
-        sure = [n for n in seen if not self._doubtful(time_point.of(n)) and not self.pending[n].of(n).was_hidden]
-        if len(sure) >= self.criteria.small_new_lesions_for_progression:
-            settled |= set(sure)
-        dates = [self.pending.pop(lesion).date for lesion in settled]
+        only_small = {lesion for lesion in self.pending if self._is_only_small(time_point, lesion)}
+        if len(only_small) >= self.certainty.criteria.small_new_lesions_for_progression:
+            confirmed |= only_small
+        dates = [self.pending.pop(lesion).date for lesion in confirmed]
         new = tuple(lesion for lesion in arrived if lesion not in self.pending)
         return NewLesions(
             new=new,
-            equivocal=tuple(lesion for lesion in sorted(self.pending) if time_point.of(lesion).shown),
-            confirmed=tuple(sorted(settled - set(new))),
+            equivocal=tuple(lesion for lesion in shown if lesion in self.pending),
+            confirmed=tuple(sorted(confirmed - set(new))),
             in_retrospect=tuple(old),
             first_shown=min(dates, default=time_point.date if new else None),
         )
 
+    def _forget_those_gone(self, time_point: TimePoint) -> None:
+        """An equivocal lesion that has gone is a new question if it comes again."""
+        for lesion in list(self.pending):
+            if time_point.of(lesion).presence is Presence.ABSENT and not is_limited(time_point, lesion):
+                del self.pending[lesion]
+                self.known.remove(lesion)
+
     def _was_there(self, observation: Observation) -> bool:
-        before = observation.in_retrospect
-        return before is not None and not self._grew(Observation(size=before), observation)
+        before, growth_mm = observation.in_retrospect, self.certainty.criteria.growth_mm
+        return before is not None and not reaches(observation.size.long_axis_mm - before.long_axis_mm, growth_mm)
 
-    def _grew(self, before: Observation, now: Observation) -> bool:
-        return reaches(now.size.long_axis_mm - before.size.long_axis_mm, self.criteria.growth_mm)
-
-    def _doubtful(self, observation: Observation) -> bool:
-        return observation.confidence < self.criteria.doubtful_below_confidence
-
-    def _is_equivocal(self, lesion: int, observation: Observation) -> bool:
-        if self.criteria.any_new_lesion_is_progression or lesion in self.knowledge.confirmed_lesions:
+    def _is_equivocal(self, time_point: TimePoint, lesion: int) -> bool:
+        criteria, observation = self.certainty.criteria, time_point.of(lesion)
+        if criteria.any_new_lesion_is_progression or lesion in self.certainty.knowledge.confirmed_lesions:
             return False
-        small = reaches(self.criteria.equivocal_up_to_mm, observation.size.long_axis_mm)
-        return small or self._doubtful(observation) or observation.was_hidden
+        return self._is_small(observation) or observation.was_hidden or not self._is_clear(time_point, lesion)
+
+    def _is_small(self, observation: Observation) -> bool:
+        return reaches(self.certainty.criteria.equivocal_up_to_mm, observation.size.long_axis_mm)
+
+    def _is_clear(self, time_point: TimePoint, lesion: int) -> bool:
+        """On a poorer exam the model can be sure of an artefact, so there a lesion must also be large."""
+        is_large = reaches(time_point.of(lesion).size.long_axis_mm, MEASURABLE_MM)
+        is_suspect = may_be_a_ghost(time_point, lesion) or (is_limited(time_point, lesion) and not is_large)
+        return self.certainty.is_sure(time_point, lesion) and not is_suspect
+
+    def _is_only_small(self, time_point: TimePoint, lesion: int) -> bool:
+        return self._is_clear(time_point, lesion) and not self.pending[lesion].of(lesion).was_hidden
+
+    def _is_confirmed(self, time_point: TimePoint, lesion: int) -> bool:
+        """By this later exam. One that may have been there all along must grow as a non-target would have to."""
+        criteria, first, now = self.certainty.criteria, self.pending[lesion].of(lesion), time_point.of(lesion)
+        if not self._is_clear(time_point, lesion):
+            return False
+        if first.was_hidden:
+            return grew_unequivocally(first.size.long_axis_mm, now.size.long_axis_mm, criteria)
+        growth_mm = now.size.long_axis_mm - first.size.long_axis_mm
+        return not self._is_small(now) or reaches(growth_mm, criteria.confirming_growth_mm)

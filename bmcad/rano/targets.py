@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from bmcad.rano import criteria as c
+from bmcad.rano.certainty import Certainty, is_measured
 from bmcad.rano.criteria import Criteria, Scale, reaches
-from bmcad.rano.model import Category, Knowledge, Presence, Size, Sums, Therapy, TimePoint, naming
-
-RELIABLE_OUTLINE_CONFIDENCE = 0.1
+from bmcad.rano.model import Category, Presence, Size, Sums, Therapy, TimePoint, naming
 
 
 def measurable_limit_mm(baseline: TimePoint, criteria: Criteria) -> int:
@@ -18,60 +17,47 @@ def measurable_limit_mm(baseline: TimePoint, criteria: Criteria) -> int:
 
 def is_measurable(size: Size, slice_mm: float, limit_mm: int) -> bool:
     return (
-        reaches(size.long_axis_mm, max(limit_mm, 2 * slice_mm))
+        reaches(size.long_axis_mm, max(limit_mm, c.MEASURABLE_SLICES * slice_mm))
         and reaches(size.short_axis_mm, c.MEASURABLE_SHORT_AXIS_MM)
         and size.slices >= c.MEASURABLE_SLICES
     )
 
 
-def choose_targets(
-    time_points: Sequence[TimePoint], equivocal: Sequence[int], knowledge: Knowledge, criteria: Criteria
-) -> tuple[int, ...]:
+def choose_targets(time_points: Sequence[TimePoint], equivocal: Sequence[int], certainty: Certainty) -> tuple[int, ...]:
     """The targets of the last time point, as a baseline."""
-    baseline = time_points[-1]
-    shown = [lesion for lesion, observation in baseline.observations.items() if observation.shown]
-    if baseline.key in knowledge.targets:
-        return tuple(lesion for lesion in knowledge.targets[baseline.key] if lesion in shown)
-    limit_mm = measurable_limit_mm(baseline, criteria)
+    baseline, chosen = time_points[-1], certainty.knowledge.targets
+    if baseline.key in chosen:
+        return tuple(lesion for lesion in chosen[baseline.key] if baseline.of(lesion).shown)
+    limit_mm = measurable_limit_mm(baseline, certainty.criteria)
     eligible = [
         lesion
-        for lesion in shown
-        if lesion not in equivocal
-        and not baseline.of(lesion).dural
-        and is_measurable(baseline.of(lesion).size, baseline.slice_mm, limit_mm)
-        and _untreated_or_regrown(lesion, time_points, knowledge, criteria)
+        for lesion, observation in baseline.observations.items()
+        if certainty.is_sure(baseline, lesion)
+        and lesion not in equivocal
+        and not observation.dural
+        and is_measurable(observation.size, baseline.slice_mm, limit_mm)
+        and _untreated_or_regrown(lesion, time_points, certainty)
     ]
     eligible.sort(key=lambda lesion: (-baseline.of(lesion).size.long_axis_mm, -baseline.of(lesion).size.volume_mm3))
     return tuple(eligible[: c.MAX_TARGETS])
 
 
-def _untreated_or_regrown(
-    lesion: int, time_points: Sequence[TimePoint], knowledge: Knowledge, criteria: Criteria
-) -> bool:
+def _untreated_or_regrown(lesion: int, time_points: Sequence[TimePoint], certainty: Certainty) -> bool:
     baseline = time_points[-1]
     first_seen = next(time_point.date for time_point in time_points if time_point.of(lesion).shown)
     dates = [
         treatment.date
-        for treatment in knowledge.treatments
+        for treatment in certainty.knowledge.treatments
         if treatment.therapy in (Therapy.RADIOTHERAPY, Therapy.RESECTION)
         and treatment.date < baseline.date
         and (treatment.lesion == lesion or (treatment.lesion is None and first_seen <= treatment.date))
     ]
     if not dates:
         return True
-    since = max((index for index, time_point in enumerate(time_points) if time_point.date <= max(dates)), default=0)
-    smallest = min(
-        v.of(lesion).size.long_axis_mm for v in time_points[since:] if is_measured(v, lesion) or v is baseline
-    )
-    return reaches(baseline.of(lesion).size.long_axis_mm - smallest, criteria.growth_mm)
-
-
-def is_measured(time_point: TimePoint, lesion: int) -> bool:
-    """Whether the lesion has a size of its own here, zero included, that later growth may be counted from."""
-    observation = time_point.of(lesion)
-    if observation.presence is Presence.FAINT:
-        return observation.confidence >= RELIABLE_OUTLINE_CONFIDENCE
-    return observation.presence in (Presence.SEEN, Presence.ABSENT)
+    since = max((index for index, one in enumerate(time_points) if one.date <= max(dates)), default=0)
+    measured = [one for one in time_points[since:] if is_measured(one, lesion) or one is baseline]
+    smallest_mm = min(one.of(lesion).size.long_axis_mm for one in measured)
+    return reaches(baseline.of(lesion).size.long_axis_mm - smallest_mm, certainty.criteria.growth_mm)
 
 
 def masses(time_point: TimePoint, lesions: Sequence[int]) -> dict[int, list[int]]:
@@ -87,56 +73,78 @@ class TargetVerdict:
     category: Category
     reason: str
     sums: Sums
+    counted: dict[int, float]
+    """What each mass adds to the current sum."""
+    grown: tuple[int, ...] = ()
 
 
-def judge_targets(
-    time_points: Sequence[TimePoint], targets: Sequence[int], scale: Scale, had_cr: bool
-) -> TargetVerdict:
-    """The last time point against the first, which is the baseline, and the nadir between them."""
-    baseline, current = time_points[0], time_points[-1]
+class Targets:
+    """A baseline's targets on one scale. The first time point is the baseline, and the last is the one to judge."""
 
-    def value(time_point: TimePoint, lesion: int) -> float:
-        now: float = getattr(time_point.of(lesion).size, scale.attribute)
-        before: float = getattr(baseline.of(lesion).size, scale.attribute)
-        small = scale is c.DIAMETER and 0 < now < c.MEASURABLE_MM
-        return before if small and not reaches(abs(now - before), c.SMALL_TARGET_CHANGE_MM) else now
+    def __init__(
+        self, time_points: Sequence[TimePoint], lesions: Sequence[int], scale: Scale, certainty: Certainty
+    ) -> None:
+        self.baseline, self.current = time_points[0], time_points[-1]
+        self.lesions, self.scale, self.certainty = lesions, scale, certainty
+        is_modified = measurable_limit_mm(self.baseline, certainty.criteria) == c.MODIFIED_MEASURABLE_MM
+        self.ignores_small_changes = is_modified and scale is c.DIAMETER
+        complete = [one for one in time_points[1:-1] if all(is_measured(one, mass) for mass in masses(one, lesions))]
+        self.nadir = min([self.baseline, *complete], key=self._total)
+        self.sums = Sums(*(round(self._total(one), 1) for one in (self.current, self.baseline, self.nadir)))
+        self.counted = {mass: self._value(self.current, mass) for mass in masses(self.current, lesions)}
 
-    def total(time_point: TimePoint, lesions: Sequence[int] = targets) -> float:
-        return sum(value(time_point, mass) for mass in masses(time_point, lesions))
+    def judge(self, had_cr: bool) -> TargetVerdict:
+        category, reason, grown = self._progression(had_cr) or (*self._response(), [])
+        return TargetVerdict(category, reason, self.sums, self.counted, tuple(grown))
 
-    complete = [
-        time_point
-        for time_point in time_points[1:-1]
-        if all(is_measured(time_point, mass) for mass in masses(time_point, targets))
-    ]
-    nadir = min([baseline, *complete], key=total)
-    sums = Sums(round(total(current), 1), round(total(baseline), 1), round(total(nadir), 1))
-    grown = [
-        mass
-        for mass, members in masses(current, targets).items()
-        if reaches(value(current, mass) - total(nadir, list({mass, *members})), scale.one_lesion_rise)
-    ]
-    returned = [lesion for lesion in targets if current.of(lesion).presence is Presence.SEEN]
-    unseen = [lesion for lesion in targets if current.of(lesion).presence is Presence.NOT_IMAGED]
-    stated = f"{scale.name} {sums.current:g} {scale.unit}"
-    against_baseline = f"{stated}, {_change(sums.current, sums.baseline)} the baseline's {sums.baseline:g} {scale.unit}"
+    def _progression(self, had_cr: bool) -> tuple[Category, str, list[int]] | None:
+        """PD, or NE where it would rest on a lesion that the model doubts."""
+        current, scale, sums = self.current, self.scale, self.sums
+        grown = [
+            mass
+            for mass, members in masses(current, self.lesions).items()
+            if reaches(self.counted[mass] - self._total(self.nadir, list({mass, *members})), scale.one_lesion_rise)
+        ]
+        if grown and reaches(sums.current, sums.nadir * (1 + scale.progression_rise)):
+            stated = self._against("nadir", sums.nadir)
+            if sure := [mass for mass in grown if self.certainty.is_sure(current, mass)]:
+                return (
+                    Category.PD,
+                    f"{stated}, with {naming(sure)} up {scale.one_lesion_rise:g} {scale.unit} or more",
+                    sure,
+                )
+            return Category.NE, f"{stated}, but that rests on {naming(grown)}, which the model doubts", []
+        if had_cr and (returned := [lesion for lesion in self.lesions if self.certainty.is_sure(current, lesion)]):
+            return Category.PD, f"Target {naming(returned)} came back after a complete response", returned
+        return None
 
-    if grown and reaches(sums.current, sums.nadir * (1 + scale.progression_rise)):
-        against_nadir = f"{stated}, {_change(sums.current, sums.nadir)} the nadir's {sums.nadir:g} {scale.unit}"
-        rise = f"{naming(grown)} up {scale.one_lesion_rise:g} {scale.unit} or more"
-        return TargetVerdict(Category.PD, f"{against_nadir}, with {rise}", sums)
-    if had_cr and returned:
-        return TargetVerdict(Category.PD, f"Target {naming(returned)} came back after a complete response", sums)
-    if unseen:
-        return TargetVerdict(Category.NE, f"These images could not show target {naming(unseen)}", sums)
-    if sums.current == 0:
-        return TargetVerdict(Category.CR, "No target lesion remains", sums)
-    responded = reaches(sums.baseline * (1 - scale.response_fall), sums.current)
-    return TargetVerdict(Category.PR if responded else Category.SD, against_baseline, sums)
+    def _response(self) -> tuple[Category, str]:
+        sums = self.sums
+        if unseen := [lesion for lesion in self.lesions if self.current.of(lesion).presence is Presence.NOT_IMAGED]:
+            return Category.NE, f"These images could not show target {naming(unseen)}"
+        if sums.current == 0:
+            return Category.CR, "No target lesion remains"
+        responded = reaches(sums.baseline * (1 - self.scale.response_fall), sums.current)
+        return Category.PR if responded else Category.SD, self._against("baseline", sums.baseline)
+
+    def _value(self, time_point: TimePoint, lesion: int) -> float:
+        now: float = getattr(time_point.of(lesion).size, self.scale.attribute)
+        before: float = getattr(self.baseline.of(lesion).size, self.scale.attribute)
+        is_small_change = 0 < now < c.MEASURABLE_MM and not reaches(abs(now - before), c.SMALL_TARGET_CHANGE_MM)
+        return before if self.ignores_small_changes and is_small_change else now
+
+    def _total(self, time_point: TimePoint, lesions: Sequence[int] = ()) -> float:
+        return sum(self._value(time_point, mass) for mass in masses(time_point, lesions or self.lesions))
+
+    def _against(self, name: str, before: float) -> str:
+        now, unit = self.sums.current, self.scale.unit
+        return f"{self.scale.name} {now:g} {unit}, {_change(now, before)} the {name}'s {before:g} {unit}"
 
 
 def _change(now: float, before: float) -> str:
+    if now == before:
+        return "the same as"
     if before == 0:
         return "up from"
     percent = 100 * (now / before - 1)
-    return "the same as" if now == before else f"{'up' if percent > 0 else 'down'} {abs(percent):.1f}% from"
+    return f"{'up' if percent > 0 else 'down'} {abs(percent):.1f}% from"

@@ -65,6 +65,7 @@ OF_LESION: Statements = {
     "short_axis_mm": ("short axis", _in("mm")),
     "volume_mm3": ("volume", _in("mm3")),
     "previous_long_axis_mm": ("previous long axis", _in("mm")),
+    "doubtful": ("certainty", _either("doubtful", "established")),
     "second_look": ("enhancement", _either("faint", "clear")),
     "surface": ("contact with a surface", _plain),
 }

@@ -21,12 +21,15 @@ SURFACE_NAMES = {Surface.DURA: "on the dura", Surface.FALX: "on the falx", Surfa
 
 
 def count(findings: Findings) -> str:
-    return number_of(len(findings.shown), "enhancing lesion") if findings.shown else "no enhancing lesion found"
+    if not findings.shown:
+        return "no enhancing lesion found"
+    doubtful = sum(map(findings.is_doubtful, findings.shown))
+    return number_of(len(findings.shown), "enhancing lesion") + (f", {doubtful} doubtful" if doubtful else "")
 
 
 def headline(findings: Findings) -> str:
     assessment, response = findings.assessment, findings.assessment.response
-    equivocal = f"; equivocal new {naming(assessment.equivocal)}" if assessment.equivocal else ""
+    equivocal = f"; equivocal {naming(assessment.equivocal)}" if assessment.equivocal else ""
     if response is None:
         lead = "Baseline" if assessment.is_baseline else "No comparison"
         new = f"; new {naming(assessment.new)}" if assessment.new else ""
@@ -36,11 +39,12 @@ def headline(findings: Findings) -> str:
         if response.diameter is Category.SD and response.target_category is None
         else CATEGORY_NAMES[response.diameter]
     )
+    limited = f": {', '.join(response.limited_by)}" if response.limited_by else ""
     unconfirmed = ", unconfirmed" if response.unconfirmed else ""
     condition = (
         "" if findings.metastases_established or response.diameter is Category.NE else ", if these are metastases"
     )
-    return f"{criteria_name(findings)}: {response.diameter} ({words}{unconfirmed}){condition}{equivocal}"
+    return f"{criteria_name(findings)}: {response.diameter} ({words}{unconfirmed}{limited}){condition}{equivocal}"
 
 
 def criteria_name(findings: Findings) -> str:
@@ -52,7 +56,7 @@ def reasons(findings: Findings) -> list[str]:
     stated = [response.reason] if response else []
     if response and findings.assessment.volumes and not findings.assessment.is_baseline:
         stated.append(f"By volume: {response.volume}. {response.volume_reason}")
-    return [*stated, *findings.notes, *findings.assessment.notes]
+    return [*stated, *findings.quality, *findings.notes, *findings.assessment.notes]
 
 
 def comparison(findings: Findings) -> list[str]:
@@ -97,7 +101,7 @@ def change(lesion: LesionFinding) -> str:
 
 
 def lesion_line(findings: Findings, lesion: LesionFinding) -> str:
-    parts = [findings.role(lesion)] if findings.role(lesion) != "gone" else []
+    parts = [findings.look(lesion)] if findings.role(lesion) != "gone" else []
     if lesion.outline:
         parts += [
             lesion.outline.side,
@@ -109,6 +113,8 @@ def lesion_line(findings: Findings, lesion: LesionFinding) -> str:
         parts.append(size(lesion))
     parts += [SURFACE_NAMES[lesion.outline.surface]] if lesion.outline and lesion.outline.surface else []
     parts += [change(lesion)] if lesion.previous else []
+    if lesion.outline and findings.is_doubtful(lesion):
+        parts.append(f"confidence only {lesion.outline.confidence:.2f}")
     parts += ["faint, found on a second look"] if lesion.presence is Presence.FAINT else []
     parts += ["marked by a reader"] if lesion.outlined_by_reader else []
     parts += [f"also reported earlier as {naming(lesion.retired)}"] if lesion.retired else []

@@ -27,6 +27,9 @@ class LesionResult:
     confidence: float
     role: str
     """`target`, `non-target`, `new` or `equivocal`."""
+    doubtful: bool
+    counted_mm: float | None
+    """What a target adds to the sum of diameters."""
     second_look: bool
     side: str
     surface: Surface | None
@@ -85,6 +88,7 @@ class ExamResult:
     why_this_series: str | None = None
     other_series: list[OtherSeries] = field(default_factory=list)
     model: str | None = None
+    quality: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
     disclaimer: str = narrative.DISCLAIMER
@@ -122,6 +126,7 @@ def result_of(exam: Exam, course: Course) -> ExamResult:
         why_this_series=findings.why_this_series,
         other_series=[OtherSeries(one.role, one.series_uid, one.label) for one in exam.facts.aligned_series],
         model=findings.model,
+        quality=list(findings.quality),
         notes=[*findings.notes, *assessment.notes],
         caveats=narrative.caveats(findings),
     )
@@ -152,6 +157,8 @@ def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
         centroid_lps_mm=list(lesion.site_lps_mm),
         confidence=lesion.outline.confidence,
         role=findings.role(lesion),
+        doubtful=findings.is_doubtful(lesion),
+        counted_mm=findings.assessment.counted_mm.get(lesion.number),
         second_look=lesion.presence is Presence.FAINT,
         side=lesion.outline.side,
         surface=lesion.outline.surface,

@@ -8,7 +8,7 @@ from bmcad.imaging.measure import overlap
 from bmcad.imaging.outline import outline_at
 from bmcad.imaging.volume import Point, Volume
 from bmcad.pipeline.measure import Measurer
-from bmcad.pipeline.register import complete_contrast_ratios
+from bmcad.pipeline.register import complete_second_looks
 from bmcad.storage import alignments, decisions, exams, outlines
 from bmcad.storage.heads import load_head
 from bmcad.storage.history import read_history
@@ -63,7 +63,7 @@ class Outlining:
                 lesion_number=min(filter(None, numbers), default=None),
             )
             outlines.add(transaction, stored, level_set)
-        for alignment in complete_contrast_ratios(self.store, transaction, read_history(transaction, exam.patient_id)):
+        for alignment in complete_second_looks(self.store, transaction, read_history(transaction, exam.patient_id)):
             alignments.save(transaction, alignment)
 
 

@@ -11,6 +11,9 @@ from bmcad.tracking.course import Course
 from bmcad.tracking.decisions import Details, Kind, Proposal
 from bmcad.tracking.references import LesionReference, Seen
 
+YEARS_BEFORE_FIRST_EXAM = 50
+DAYS_AHEAD = 366
+
 
 @dataclass(frozen=True)
 class Reader:
@@ -66,6 +69,8 @@ class Reader:
             raise BmcadError("name the lesion that was resected")
         if until and until < date:
             raise BmcadError("the treatment ends before it starts")
+        for day in filter(None, (date, until)):
+            self._check_plausible(day)
         details = Details(tuple(map(self._as_seen, lesions)), value=therapy, date=date, until=until)
         where = f" of {naming(lesions)}" if lesions else ""
         end = f", until {until}" if until else ""
@@ -86,6 +91,20 @@ class Reader:
         if decision is None:
             raise BmcadError(f"decision {number} is not one of this patient's, or is already undone")
         return Proposal(Kind.UNDO, f"Undo decision {number} ({decision.summary})", Details(undoes=number))
+
+    def _check_plausible(self, date: dt.date) -> None:
+        """A slip of the pen must not move the baseline or the targets."""
+        born, exam_dates = (
+            self.course.history.patient.birth_date,
+            [one.date for one in self.course.exams.values() if one.date],
+        )
+        first, last = min(exam_dates, default=dt.date.today()), max([*exam_dates, dt.date.today()])
+        if born and date < born:
+            raise BmcadError(f"{date} is before the patient was born")
+        if date.year < first.year - YEARS_BEFORE_FIRST_EXAM:
+            raise BmcadError(f"{date} is over {YEARS_BEFORE_FIRST_EXAM} years before the first exam; check the year")
+        if (date - last).days > DAYS_AHEAD:
+            raise BmcadError(f"{date} is over a year from now; check the year")
 
     def _date(self, exam: int) -> dt.date | None:
         return self.course.exams[exam].date

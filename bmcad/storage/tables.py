@@ -104,6 +104,9 @@ class AlignmentRow(Table):
     matrix: Mapped[list[Any]]
     similarity: Mapped[float]
     succeeded: Mapped[bool]
+    is_mirrored: Mapped[bool] = mapped_column(server_default=false())
+    comparison: Mapped[dict[str, Any] | None]
+    """The two exams' quality, and how each shows the other's outlines."""
     contrast_ratios: Mapped[dict[str, Any]]
     """By outline: how much of its contrast the prior already has at that place."""
 

@@ -37,9 +37,12 @@ class Findings:
     """Those shown here, and those that the previous exam showed."""
     assessment: Assessment
     previous_date: dt.date | None = None
+    previous_exam: int | None = None
     curve: tuple[tuple[dt.date, float], ...] = ()
     """The sum of target diameters at each exam since the baseline."""
     notes: tuple[str, ...] = ()
+    quality: tuple[str, ...] = ()
+    """What limits this exam, in words."""
     entered: tuple[str, ...] = ()
     """What people have added that images cannot show."""
     metastases_established: bool = False
@@ -54,3 +57,11 @@ class Findings:
             (role for role, numbers in groups.items() if lesion.number in numbers),
             "gone" if lesion.presence is Presence.ABSENT else "non-target",
         )
+
+    def is_doubtful(self, lesion: LesionFinding) -> bool:
+        return lesion.number in self.assessment.doubtful
+
+    def look(self, lesion: LesionFinding) -> str:
+        """How it is drawn and named: by its role, but a doubtful non-target never as if it were certain."""
+        role = self.role(lesion)
+        return "doubtful" if role == "non-target" and self.is_doubtful(lesion) else role

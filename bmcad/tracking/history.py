@@ -2,9 +2,13 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
+import numpy as np
+
+from bmcad.imaging.other_view import OtherView
+from bmcad.imaging.quality import Quality
 from bmcad.imaging.volume import Array
 from bmcad.tracking.decisions import Decision
 from bmcad.tracking.exam_facts import ExamFacts
@@ -63,9 +67,15 @@ class Alignment:
     matrix: Array
     """From the exam's patient coordinates to the prior's."""
     similarity: float
+    """Zero where the two were aligned through the exams between them."""
     succeeded: bool
-    contrast_ratios: dict[int, float | None]
+    is_mirrored: bool = False
+    contrast_ratios: dict[int, float | None] = field(default_factory=dict)
     """By outline: how much of its contrast the prior already has there. None if it was reported without asking."""
+    qualities: tuple[Quality, Quality] | None = None
+    """The exam's and the prior's."""
+    views: dict[int, OtherView] = field(default_factory=dict)
+    """By the outlines of both exams."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,6 +124,18 @@ class History:
         while link := self.links[chain[-1]]:
             chain.append(link.prior_id)
         return chain[::-1]
+
+    def before_that_day(self, exam: Exam) -> list[Exam]:
+        """The exams of earlier dates in its chain."""
+        chain = set(self.chain(exam.id))
+        return [one for one in self.analysed if one.id in chain and one.date != exam.date]
+
+    def to_earlier(self, exam_id: int, earlier_id: int) -> Array:
+        """From the exam's patient coordinates to those of one before it in its chain."""
+        matrix = np.eye(4)
+        while exam_id != earlier_id and (link := self.links[exam_id]):
+            matrix, exam_id = link.matrix @ matrix, link.prior_id
+        return matrix
 
     def missing_alignments(self) -> Iterator[tuple[Exam, Exam]]:
         """The registrations still to do. The caller adds each to `alignments` before it asks for the next."""

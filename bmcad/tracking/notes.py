@@ -1,14 +1,33 @@
 """What a reader should know about how an exam was compared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from bmcad.rano.model import naming
+from bmcad.rano.model import Assessment, Cause, TimePoint, naming
 from bmcad.tracking.history import Exam
 from bmcad.tracking.timeline import Timeline
 
 
 def notes_on(exam: Exam, timeline: Timeline) -> tuple[str, ...]:
     return (*_on_exams(exam, timeline), *_on_models(exam, timeline), *_on_rejections(exam, timeline))
+
+
+def quality_notes(
+    time_point: TimePoint, time_points: Mapping[int, TimePoint], assessment: Assessment
+) -> tuple[str, ...]:
+    """What limits this exam, or an earlier one that it is judged against."""
+    notes = ["Part of the brain lies outside these images."] if time_point.partial else []
+    limits = [(limit, "") for limit in time_point.limits]
+    stated = {Cause.OUTLINE, *(limit.cause for limit in time_point.limits)}
+    for lesion, observation in time_point.observations.items():
+        limits += [(one, f" at lesion {lesion}") for one in observation.limits if one.cause not in stated]
+    for limit, where in limits:
+        poorer, better = time_points[limit.poorer], time_points[limit.better]
+        steps = f" ({poorer.slice_mm:.1f} against {better.slice_mm:.1f} mm)" if limit.cause is Cause.SLICES else ""
+        if poorer is time_point:
+            notes.append(f"Compared with the exam of {better.date}, this one has {limit.cause}{steps}{where}.")
+        elif not assessment.is_baseline:
+            notes.append(f"Compared with this exam, that of {poorer.date} has {limit.cause}{steps}{where}.")
+    return tuple(dict.fromkeys(notes))
 
 
 def _on_exams(exam: Exam, timeline: Timeline) -> Iterator[str]:
@@ -19,8 +38,8 @@ def _on_exams(exam: Exam, timeline: Timeline) -> Iterator[str]:
         yield "Not compared: the study has no date."
     if history.patient.has_placeholder_id:
         yield "Not compared: the patient ID is empty or a placeholder."
-    if history.facts[exam.id].partial:
-        yield "Part of the brain lies outside these images."
+    if exam.date and sum(one.date == exam.date for one in timeline.exams if one.id in chain) > 1:
+        yield "Another exam has the same date. Each is judged alone, and later exams are compared with the best."
     if left_out and len(chain) > 1:
         yield f"Left out, because they could not be aligned: the exams of {_dates(left_out)}."
     if exam.lacks_priors:

@@ -24,6 +24,8 @@ class Outlines:
         """The keys of outlines that were reported, and that this model does not take for lesions."""
         self.drawn: dict[int, list[int]] = {}
         """By decision: those of the reader's own outlines that count."""
+        self.corrected: set[int] = set()
+        """The exams from which a reader has taken an outline."""
         self._stand_ins: dict[int, int] = {}
         seen = [one for decision in decisions.all for one in decision.details.seen]
         for exam_id, facts in history.facts.items():
@@ -91,6 +93,7 @@ class Outlines:
         outlines, details = self.of_exam[exam_id], decision.details
         left = {key for seen in details.left for key in self._at(seen)[:1]}
         for seen in details.removed:
+            self.corrected.add(exam_id)
             there = [key for key in self._at(seen) if key not in left]
             self._remove(exam_id, there[:1] + [key for key in there[1:] if not outlines[key].kept])
         drawn = self.drawn[decision.id] = []

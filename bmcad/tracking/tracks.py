@@ -23,10 +23,10 @@ class Outlined:
     outlines: Mapping[int, Outline]
     images: Geometry
 
-    def could_show(self, place: Ellipsoid, long_axis_mm: float, seen_on_slice_mm: float) -> bool:
-        slice_mm = self.images.slice_mm
-        too_coarse = slice_mm > THICKER * seen_on_slice_mm and long_axis_mm < RESOLVED_STEPS * slice_mm
-        return bool(self.images.grid.contains(place.centre)) and not too_coarse
+
+def could_show(images: Geometry, place: Ellipsoid, long_axis_mm: float, seen_on_slice_mm: float) -> bool:
+    too_coarse = images.slice_mm > THICKER * seen_on_slice_mm and long_axis_mm < RESOLVED_STEPS * images.slice_mm
+    return bool(images.grid.contains(place.centre)) and not too_coarse
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +42,6 @@ class TrackPoint:
     is_first: bool = False
     weak_before: int | None = None
     """At its first point: the key of a weak candidate at this place in the previous exam."""
-    was_hidden: bool = False
 
 
 type Tracks = dict[int, TrackPoint]
@@ -159,7 +158,7 @@ class _Step:
         for track, point in self.before.items():
             if track not in self.tracks:
                 place = self.expected[track]
-                gone = track not in self.present or self.exam.could_show(place, *point.last_seen)
+                gone = track not in self.present or could_show(self.exam.images, place, *point.last_seen)
                 self.tracks[track] = TrackPoint(
                     Presence.ABSENT if gone else Presence.NOT_IMAGED, place, point.last_seen
                 )
@@ -177,5 +176,4 @@ class _Step:
                 point,
                 is_first=True,
                 weak_before=weak_before[hints[row]] if row in hints else None,
-                was_hidden=not self.prior.could_show(places[row], *point.last_seen),
             )

@@ -19,6 +19,7 @@ from bmcad.review import corrections
 from bmcad.storage.tables import LoginRow
 from bmcad.training.datasets import find_scans
 from tests.support.known import CONFIG, A, B, C, KnownPatient
+from tests.support.scans import conclusion, content, named
 
 PASSWORD = "a long enough password"
 NAME = "<script>alert(1)</script>^Zyxwart"
@@ -202,3 +203,14 @@ def test_a_corrected_seg_is_a_proposal_and_bmcads_own_is_not(log_in, patient, st
     post(client, "/corrections/1", accept="")
     assert patient.category(patient.second, drafts=True) == "SD"
     assert [one.number for one in patient.findings(patient.second, drafts=True).shown] == [1]
+
+
+def test_a_doubtful_lesion_looks_doubtful_in_the_console_and_the_sr(log_in, store):
+    patient = KnownPatient(store)
+    patient.add(0, (A, 20), (B, 14, 0.62))
+    patient.report()
+    assert '<span class="small doubtful">doubtful</span>' in log_in("reader").get(f"/patients/{patient.id}").text
+    report = pydicom.dcmread(next(store.folder.rglob("sr.dcm")))
+    assert conclusion(report) == "Baseline: 2 enhancing lesions, 1 doubtful"
+    assert "confidence only 0.62" in named(report, "Finding")[1].TextValue
+    assert "Equivocal" in [one.ConceptCodeSequence[0].CodeMeaning for one in content(report) if one.ValueType == "CODE"]

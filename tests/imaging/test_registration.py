@@ -8,6 +8,7 @@ from bmcad.imaging.volume import apply
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from tests.support.scans import head
+from tests.support.spoilings import averaged, with_mass
 
 
 def brain_of(image):
@@ -41,3 +42,14 @@ def test_two_people_are_refused(two_people):
 def test_the_pixels_tell_before_contrast_from_after(data, case):
     looks = [appearance(brain_of(read_nifti(data / "glioma" / case / name))) for name in ("t1n.nii.gz", "t1c.nii.gz")]
     assert [look.contrast for look in looks] == [Contrast.ABSENT, Contrast.GIVEN]
+
+
+def test_on_thick_slices_a_collapsed_mass_is_compared_and_strangers_are_not(data):
+    def thick(case, first, mass=False):
+        image = read_nifti(data / f"bcbm/train/imagesTr/{case}_0000.nii.gz")
+        image = with_mass(image, image.grid.corners_lps_mm.mean(0) + np.array([28, -12, 12]), 58) if mass else image
+        return brain_of(averaged(image, 3, first))
+
+    later = thick("BCBM-000-1", 1)
+    assert register(later, thick("BCBM-000-0", 0, mass=True)).succeeded
+    assert not any(register(later, thick(case, 0)).succeeded for case in ("BCBM-019-0", "BCBM-091-0"))

@@ -1,55 +1,22 @@
 """Each rule and boundary of docs/response.md. A course is a list of {lesion: long axis in mm}, 60 days apart."""
 
-import datetime as dt
 from dataclasses import replace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bmcad.rano.assess import assess
 from bmcad.rano.criteria import Criteria
 from bmcad.rano.model import (
     ClinicalState,
-    Knowledge,
-    Observation,
     Presence,
     Size,
     Steroids,
     Surface,
     Therapy,
-    TimePoint,
     Treatment,
 )
-
-UNSEEN = Observation(Presence.NOT_IMAGED)
-
-
-def day(number):
-    return dt.date(2026, 1, 1) + dt.timedelta(number)
-
-
-def seen(long, short=None, volume=None, slices=5, **more):
-    size = Size(long, long if short is None else short, 0.5236 * long**3 if volume is None else volume, slices)
-    return Observation(Presence.SEEN if long else Presence.ABSENT, size, **more)
-
-
-def merged(host):
-    return Observation(Presence.MERGED, merged_into=host)
-
-
-def course(*exams, days=None, slice_mm=1.0, partial=(), criteria=None, **knowledge):
-    time_points, known = [], {}
-    for key, exam in enumerate(exams):
-        known = dict.fromkeys(known, Observation()) | {
-            n: v if isinstance(v, Observation) else seen(v) for n, v in exam.items()
-        }
-        time_points.append(TimePoint(key, day(days[key] if days else 60 * key), slice_mm, known, key in partial))
-    return assess(time_points, Knowledge(**knowledge), criteria or Criteria())
-
-
-def categories(*exams, by="diameter", **options):
-    return " ".join(getattr(one.response, by) if one.response else "-" for one in course(*exams, **options))
+from tests.support.courses import UNSEEN, categories, course, day, merged, seen
 
 
 @pytest.mark.parametrize(
@@ -77,15 +44,18 @@ def categories(*exams, by="diameter", **options):
         pytest.param([{1: 20, 2: 4.5}, {1: 20, 2: 2}, {1: 20, 2: 7}], "- SD PD", id="non-target from its own smallest"),
         pytest.param([{1: 4}, {1: 4}, {}], "- SD CR", id="no measurable disease"),
         pytest.param([{1: 20}, {1: 10, 2: 5.1}], "- PD", id="a new lesion over 5 mm"),
-        pytest.param([{1: 20}, {1: 10, 2: 5}], "- PR", id="a new lesion of 5 mm is equivocal"),
+        pytest.param([{1: 20}, {1: 10, 2: 5}], "- SD", id="a new lesion of 5 mm is equivocal, and bars PR"),
+        pytest.param([{1: 20}, {1: 10, 2: 4.9}], "- PR", id="an equivocal lesion too small to measure allows PR"),
         pytest.param([{1: 20}, {2: 4}], "- PR", id="an equivocal lesion prevents CR"),
         pytest.param([{1: 20}, {1: 20, 2: seen(9, confidence=0.6)}], "- SD", id="a doubtful one is equivocal"),
         pytest.param([{1: 20}, {1: 20, 2: seen(9, was_hidden=True)}], "- SD", id="one the prior could not show"),
         pytest.param([{1: 20}, {1: 20, 2: 4, 3: 4}], "- SD", id="two small ones"),
         pytest.param([{1: 20}, {1: 20, 2: 4, 3: 4, 4: 4}], "- PD", id="three confident small ones"),
         pytest.param([{1: 20}, {1: 20, 2: 4, 3: 4, 4: seen(4, confidence=0.5)}], "- SD", id="one of three in doubt"),
-        pytest.param([{1: 20}, {1: 20, 2: 4}, {1: 20, 2: 6.9}], "- SD SD", id="persisting does not confirm"),
-        pytest.param([{1: 20}, {1: 20, 2: 4}, {1: 20, 2: 7}], "- SD PD", id="growth confirms"),
+        pytest.param([{1: 20}, {1: 20, 2: 4}, {1: 20, 2: 5}], "- SD SD", id="staying small does not confirm"),
+        pytest.param([{1: 20}, {1: 20, 2: 4}, {1: 20, 2: 5.1}], "- SD PD", id="passing 5 mm confirms"),
+        pytest.param([{1: 20}, {1: 20, 2: 3}, {1: 20, 2: 4.9}], "- SD SD", id="growth under 2 mm does not confirm"),
+        pytest.param([{1: 20}, {1: 20, 2: 3}, {1: 20, 2: 5}], "- SD PD", id="growth of 2 mm confirms"),
         pytest.param([{1: 20}, {1: 20, 2: seen(9, in_retrospect=Size(6.1))}], "- SD", id="there before, unchanged"),
         pytest.param([{1: 20}, {1: 20, 2: seen(9, in_retrospect=Size(6))}], "- PD", id="there before, grown 3 mm"),
         pytest.param([{1: 20}, {1: 20, 2: 9}, {1: 20, 2: 9}], "- PD SD", id="a lesion is new once"),

@@ -54,7 +54,7 @@ def test_confirming_an_equivocal_lesion_makes_pd(store):
     patient = KnownPatient(store)
     _, later = patient.add(0, (A, 20)), patient.add(60, (A, 20), (C, 4))
     patient.report()
-    assert "equivocal new lesion 2" in narrative.headline(patient.findings(later))
+    assert "equivocal lesion 2" in narrative.headline(patient.findings(later))
     patient.decide(lambda reader: reader.confirm(2))
     assert patient.category(later) == "PD"
 
@@ -125,3 +125,24 @@ def test_export_gives_a_row_a_lesion_an_exam_and_no_formula(store):
     ]
     assert rows[0]["patient_id"].startswith("'=")
     assert json.loads(document.getvalue())[0]["exams"][1]["response"]["diameter"] == "PR"
+
+
+@pytest.mark.parametrize(
+    ("date", "until", "message"),
+    [
+        ("0026-01-15", None, "before the patient was born"),
+        ("1959-12-31", None, "before the patient was born"),
+        ("1975-12-31", None, "over 50 years before the first exam"),
+        ("2162-01-15", None, "over a year from now"),
+        ("2026-01-15", "2162-01-15", "over a year from now"),
+    ],
+)
+def test_an_impossible_date_of_treatment_is_refused(store, date, until, message):
+    patient = KnownPatient(store, PatientBirthDate="19600101")
+    patient.add(0, (A, 20))
+    dates = [one and dt.date.fromisoformat(one) for one in (date, until)]
+    with pytest.raises(BmcadError, match=message):
+        patient.decide(lambda reader: reader.treatment(Therapy.SYSTEMIC, dates[0], [], dates[1]))
+    for allowed in (dt.date(1976, 1, 1), dt.date.today() + dt.timedelta(366)):
+        patient.decide(lambda reader, day=allowed: reader.treatment(Therapy.SYSTEMIC, day, []), send=False)
+    assert len(patient.course().history.decisions) == 2

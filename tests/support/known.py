@@ -56,7 +56,7 @@ def _head(person):
 def head_showing(balls, person=1):
     levels = _head(person).levels.with_voxels(_head(person).levels.voxels.copy())
     for one in balls:
-        levels.voxels[ball(*one).resample(levels.grid, outside=-1).voxels > 0] = 130
+        levels.voxels[ball(*one[:2]).resample(levels.grid, outside=-1).voxels > 0] = 130
     return Head(levels, _head(person).inside)
 
 
@@ -67,7 +67,7 @@ class KnownPatient:
         self.given = {}
 
     def add(self, day, *balls, **options):
-        """Each ball is (centre, diameter). Returns the exam's key."""
+        """Each ball is (centre, diameter), and perhaps a confidence. Returns the exam's key."""
         return self._analyse(day, balls, **{"StudyInstanceUID": generate_uid()} | self.header | options)
 
     def again(self, exam, *balls, **options):
@@ -117,7 +117,7 @@ class KnownPatient:
             head_file=save_head(self.store, study.uid, head),
         )
         measurer = Measurer(source, head.brain, MIDLINE)
-        measured = [measurer.measure(ball(*one), 0.99) for one in balls]
+        measured = [measurer.measure(ball(*one[:2]), *one[2:] or [0.99]) for one in balls]
         measured += [measurer.measure(ball(*one), 0.3, kept=False) for one in weak]
         return study, Analysis(source, facts, head.brain, measured, from_earlier)
 

@@ -167,3 +167,31 @@ def test_unsent_results_under_a_wrong_patient_id_never_go_out(store):
     with store.read() as transaction:
         files = [f"{one.folder}/{one.kind}.dcm" for one in outbox.due(transaction, "pacs")]
     assert [pydicom.dcmread(store.study_folder("2.25.7") / name).PatientID for name in files] == ["RIGHT", "RIGHT"]
+
+
+@pytest.mark.usefixtures("aligned_heads")
+@pytest.mark.parametrize("copy_uid", ["2.25.4", "2.25.6"])
+@pytest.mark.parametrize("copy", [{}, {"top_mm": 29}])
+def test_a_pd_exam_sent_again_under_new_uids_is_one_time_point(patient, copy_uid, copy):
+    patient.add(0, (A, 20))
+    original = patient.add(60, (A, 20), (B, 9), StudyInstanceUID="2.25.5")
+    patient.report()
+    again = patient.add(60, (A, 20), *([] if copy else [(B, 9)]), StudyInstanceUID=copy_uid, **copy)
+    assert patient.report() == [again]
+    assert patient.category(original) == "PD"
+    assert copy or (patient.category(again), patient.numbers(again)) == ("PD", [1, 2])
+    later = patient.add(120, (A, 20), (B, 9))
+    patient.report()
+    assert (patient.category(later), patient.numbers(later)) == ("SD", [1, 2])
+    assert str(patient.findings(later).assessment.baseline_date) == "2026-03-02"
+
+
+@pytest.mark.usefixtures("aligned_heads")
+@pytest.mark.parametrize("outlined", [[], [(A, 11)], [(A, 30)]])
+def test_another_outline_on_the_same_pixels_is_no_change(patient, outlined):
+    pixels = [(A, 30 if outlined == [(A, 30)] else 20)]
+    patient.add(0, (A, 20), pixels=pixels)
+    later = [patient.add(day, *outlined, pixels=pixels) for day in (60, 120)]
+    patient.report()
+    assert [patient.category(exam) for exam in later] == ["SD", "SD"]
+    assert "the same enhancement" in patient.findings(later[0]).assessment.notes[0]

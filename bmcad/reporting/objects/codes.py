@@ -57,8 +57,9 @@ LESION_ROLE = Code("112016", "DCM", "Baseline Category")
 ROLES = {
     "target": Code("112074", "DCM", "Target Lesion at Baseline"),
     "non-target": Code("112075", "DCM", "Non-Target Lesion at Baseline"),
-    "new": Code("129721008", "SCT", "New finding"),
+    "new": Code("NEW-LESION", PRIVATE, "New lesion"),
     "equivocal": Code("42425007", "SCT", "Equivocal"),
+    "doubtful": Code("42425007", "SCT", "Equivocal"),
 }
 SIDES = {"left": Code("7771000", "SCT", "Left"), "right": Code("24028007", "SCT", "Right")}
 

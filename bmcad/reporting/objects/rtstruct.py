@@ -53,7 +53,7 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         )
     )
     for label, lesion in enumerate(findings.shown, 1):
-        number, colour = lesion.number, list(ROLE_COLOURS[findings.role(lesion)])
+        number, colour = lesion.number, list(ROLE_COLOURS[findings.look(lesion)])
         dataset.StructureSetROISequence.append(
             dataset_of(
                 ROINumber=number,

@@ -33,7 +33,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
             tracking_uid=lesion.tracking_uid,
             tracking_id=f"Lesion {lesion.number}",
             anatomic_regions=[common.BRAIN],
-            display_color=hd.color.CIELabColor.from_rgb(*ROLE_COLOURS[findings.role(lesion)]),
+            display_color=hd.color.CIELabColor.from_rgb(*ROLE_COLOURS[findings.look(lesion)]),
         )
         for segment, lesion in enumerate(findings.shown, 1)
     ]

@@ -153,7 +153,7 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
             sr.Measurement(codes.VOLUME, lesion.size.volume_mm3, codes.MM3),
             sr.Measurement(codes.CERTAINTY, round(100 * outline.confidence, 1), codes.PERCENT),
         ],
-        qualitative_evaluations=[sr.QualitativeEvaluation(codes.LESION_ROLE, codes.ROLES[findings.role(lesion)])],
+        qualitative_evaluations=[sr.QualitativeEvaluation(codes.LESION_ROLE, codes.ROLES[findings.look(lesion)])],
         **shared,
     )
     return [*sr.MeasurementsAndQualitativeEvaluations(measurements=lengths, **shared), *volume]

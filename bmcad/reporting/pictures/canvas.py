@@ -12,6 +12,7 @@ ROLE_COLOURS = {
     "non-target": (120, 220, 130),
     "new": (255, 110, 110),
     "equivocal": (255, 205, 70),
+    "doubtful": (200, 160, 255),
     "gone": MUTED,
 }
 CATEGORY_COLOURS = {

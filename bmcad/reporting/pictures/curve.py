@@ -95,8 +95,8 @@ def _with_lines(
 
     line([(LEFT, axes.bottom), (axes.right, axes.bottom)], RULE)
     for level in levels:
-        for x in range(LEFT, axes.right, 2 * DASH):
-            line([(x, axes.y(level.mm)), (x + DASH, axes.y(level.mm))], level.colour)
+        for start in range(LEFT, axes.right, 2 * DASH):
+            line([(start, axes.y(level.mm)), (start + DASH, axes.y(level.mm))], level.colour)
     line(points, TEXT, thickness=3)
     for x, y in points:
         draw.circle((SMOOTHING * x, SMOOTHING * y), 5 * SMOOTHING, TEXT)

@@ -28,7 +28,7 @@ CARD, GAP, TOP_HEIGHT, ROW = 432, 16, 340, 27
 MAX_CARDS = 60
 ROWS_BESIDE_THE_CURVE = 11
 COLUMNS = {"#": 12, "Role": 48, "Size": 150, "Change": 340}
-MOST_URGENT_FIRST = ("new", "equivocal", "target", "non-target", "gone")
+MOST_URGENT_FIRST = ("new", "equivocal", "target", "non-target", "doubtful", "gone")
 WHOLE_SLICE_MARGIN_MM = 6
 
 
@@ -43,7 +43,7 @@ class Images:
 
 def draw_summary(findings: Findings, images: Images, changes: Sequence[str] = ()) -> Image.Image:
     lesions = sorted(
-        findings.lesions, key=lambda lesion: (MOST_URGENT_FIRST.index(findings.role(lesion)), lesion.number)
+        findings.lesions, key=lambda lesion: (MOST_URGENT_FIRST.index(findings.look(lesion)), lesion.number)
     )
     drawn, left_out = lesions[:MAX_CARDS], lesions[MAX_CARDS:]
     cards_across = 3 if len(drawn) <= ROWS_BESIDE_THE_CURVE else 5
@@ -95,7 +95,7 @@ def _overview(findings: Findings, lesions: list[LesionFinding], images: Images) 
     """The whole slice through the lesion that matters most."""
     view = _whole_slice(images.levels.grid, lesions[0] if lesions else None, TOP_HEIGHT)
     outlines = [
-        (images.level_sets[key], ROLE_COLOURS[findings.role(one)]) for one in lesions for key in one.outline_keys
+        (images.level_sets[key], ROLE_COLOURS[findings.look(one)]) for one in lesions for key in one.outline_keys
     ]
     return tile(images.levels, view, outlines, sides=True)
 
@@ -105,7 +105,7 @@ def _table(findings: Findings, lesions: list[LesionFinding], rows: int) -> Image
     for title, x in COLUMNS.items():
         write(image, x, 10, title, 17, MUTED)
     for row, lesion in enumerate(lesions, 1):
-        role = findings.role(lesion)
+        role = findings.look(lesion)
         cells = (str(lesion.number), role, narrative.size(lesion), narrative.change(lesion))
         for x, words in zip(COLUMNS.values(), cells, strict=True):
             write(image, x, 10 + row * ROW, words, 17, ROLE_COLOURS[role] if words == role else TEXT)
@@ -113,7 +113,7 @@ def _table(findings: Findings, lesions: list[LesionFinding], rows: int) -> Image
 
 
 def _card(findings: Findings, lesion: LesionFinding, images: Images) -> Image.Image:
-    side, role = CARD // 2 - 2, findings.role(lesion)
+    side, role = CARD // 2 - 2, findings.look(lesion)
     colour, grid = ROLE_COLOURS[role], images.levels.grid
     width_mm = close_up_mm(max(lesion.size.long_axis_mm, lesion.previous.long_axis_mm if lesion.previous else 0))
     view = plane(grid.axes, lesion.site_lps_mm, width_mm, side)

@@ -38,6 +38,8 @@ def _alter_tables() -> None:
     op.alter_column("outlines", "spot", new_column_name="measures")
     op.alter_column("outlines", "field", new_column_name="level_set")
     op.alter_column("alignments", "shares", new_column_name="contrast_ratios")
+    op.add_column("alignments", sa.Column("is_mirrored", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("alignments", sa.Column("comparison", sa.JSON(none_as_null=True)))
     op.add_column("outlines", sa.Column("decision_id", sa.Integer()))
     op.add_column("outlines", sa.Column("remeasured_by", sa.String()))
     op.add_column("decisions", sa.Column("discarded_by", sa.String()))

@@ -1,0 +1,91 @@
+"""How well a head is imaged. The numbers mean little alone: they are set against the same patient's other exam."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from bmcad.imaging.measure import on_grid
+from bmcad.imaging.volume import Array, Volume
+
+SLICE_STEP = 4
+FINE_MM, COARSE_MM, BACKGROUND_MM = 0.8, 2, 7
+"""Of the Gaussian smoothing, in the axial plane."""
+LEAST_BACKGROUND = 0.2
+EDGE_VOXELS = 5
+LESION_MARGIN_VOXELS = (3, 5, 5)
+"""Both are the sides of a window."""
+VESSEL_QUANTILE = 0.99
+LEAST_BLOCK_VOXELS = 2000
+NOISE_WINDOW_VOXELS = 7
+QUIET_QUANTILE = 0.15
+"""The noise is read where the anatomy is plainest."""
+LEAST_GHOST_SHIFT_MM = 10
+GHOST_WIDTH_MM = 5
+GHOST_CEILING = 0.25
+"""On fine detail, so that two bright lesions do not pass for one and its ghost."""
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Relative to the tissue nearby, so that shading and the scanner's units do not count."""
+
+    enhancement: float
+    """Of the vessels."""
+    sharpness: float
+    """Their fine detail, over their enhancement. Blur, motion and thick slices lower it."""
+    noise: float
+    """Over the vessels' fine detail."""
+    ghosting: float
+    """How strongly the fine detail repeats itself at some shift along a row or a column."""
+
+
+def quality_of(brain: Volume, lesions: Iterable[Volume]) -> Quality:
+    """`brain` is normalised, near upright and at 1 mm. The lesions' level sets are left out, since they do change."""
+    slices = brain.crop(np.s_[::SLICE_STEP, :, :])
+    voxels = slices.voxels.copy()
+    for level_set in lesions:
+        box, outlined = on_grid(level_set, slices.grid)
+        voxels[box][ndimage.maximum_filter(outlined, LESION_MARGIN_VOXELS)] = 0
+    inside = voxels > 0
+    core = ndimage.minimum_filter(inside, (1, EDGE_VOXELS, EDGE_VOXELS))
+    fine, coarse, background = (_smoothed(voxels, inside, mm) for mm in (FINE_MM, COARSE_MM, BACKGROUND_MM))
+    background = np.maximum(background, LEAST_BACKGROUND)
+    detail = core * (fine - coarse) / background
+    enhancement, vessel_detail = _brightest(coarse / background - 1, core), _brightest(detail, core)
+    power = ndimage.uniform_filter(detail**2, (1, NOISE_WINDOW_VOXELS, NOISE_WINDOW_VOXELS))
+    noise = np.sqrt(max(np.quantile(power[core], QUIET_QUANTILE), 0))
+    values = enhancement, vessel_detail / enhancement, noise / vessel_detail, _ghosting(detail)
+    return Quality(*(round(float(value), 4) for value in values))
+
+
+def _smoothed(voxels: Array, inside: Array, sigma_mm: float) -> Array:
+    """A Gaussian as a product with a matrix for each axis, which is several times quicker than filtering."""
+    down, across = (
+        ndimage.gaussian_filter1d(np.eye(n, dtype=np.float32), sigma_mm, 0, truncate=2.5) for n in voxels.shape[1:]
+    )
+    total, weight = (down @ part @ across.T for part in (voxels, inside.astype(np.float32)))
+    return total / (weight + 1e-4)
+
+
+def _brightest(values: Array, core: Array) -> float:
+    """In the median of 27 blocks of the brain, since a bleed or an artery lights only a few."""
+    thirds = [[slice(i * n // 3, (i + 1) * n // 3) for i in range(3)] for n in values.shape]
+    blocks = [values[block][core[block]] for block in itertools.product(*thirds)]
+    blocks = [block for block in blocks if block.size > LEAST_BLOCK_VOXELS] or [values[core]]
+    means = [block[block >= np.quantile(block, VESSEL_QUANTILE)].mean() for block in blocks]
+    return max(float(np.median(means)), 1e-3)
+
+
+def _ghosting(detail: Array) -> float:
+    clipped, peaks = detail.clip(-GHOST_CEILING, GHOST_CEILING), []
+    for axis in (1, 2):
+        length = clipped.shape[axis]
+        spectrum = np.abs(fft.rfft(clipped, fft.next_fast_len(2 * length), axis)) ** 2
+        autocorrelation = fft.irfft(spectrum.sum(tuple({0, 1, 2} - {axis})))
+        # Anatomy repeats itself too, but never at one exact shift.
+        spikes = autocorrelation - ndimage.grey_opening(autocorrelation, GHOST_WIDTH_MM)
+        peaks.append(spikes[LEAST_GHOST_SHIFT_MM:length].max(initial=0) / (autocorrelation[0] + 1e-9))
+    return float(max(peaks))
