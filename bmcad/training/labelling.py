@@ -3,12 +3,11 @@
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.boxes import Array
-from bmcad.imaging.components import labelled_parts
+from bmcad.imaging.boxes import Array, grown
 from bmcad.training.primitives import blur
 
 MAX_LESIONS = 16
-EDGE_SHARE = {"sharp": 0.5, "coarse": 0.44, "thick": 0.3}
+EDGE_SHARE = {"sharp": 0.5, "coarse": 0.38, "thick": 0.3}
 """How much of a voxel a lesion must fill. Readers outline it on every thick slice that shows it, however faintly."""
 EDGE_OF_PEAK = 0.55
 """A lesion too small to fill any voxel is outlined at this part of its fullest."""
@@ -33,7 +32,10 @@ class Labels:
 
     def add_real(self, fractions: Array, image: Array) -> None:
         """`image` is free of noise, and has no zeros outside the brain."""
-        for box, region in labelled_parts(ndimage.label(fractions > FAINTEST_SHARE)[0], margin=2):
+        numbers, _ = ndimage.label(fractions > FAINTEST_SHARE)
+        for number, tight in enumerate(ndimage.find_objects(numbers), 1):
+            box = grown(tight, 2, numbers.shape)
+            region = numbers[box] == number
             share = fractions[box] * region
             outline = self._outline(share)
             tissue = np.clip(np.median(image[box][~region]), *TISSUE_LEVELS) if not region.all() else 1

@@ -1,11 +1,11 @@
 """Train a packed run's networks. It needs only torch, numpy and scipy, and for the cascade MONAI.
 
-Usage, in a checkout: python -m bmcad.training.learn MODEL/work [NETWORK...]
+Usage, in a checkout: python -m bmcad.training.learn MODEL/work
 """
 
 import math
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -28,13 +28,10 @@ from bmcad.training.slices import Outlining, lesion_crops
 LINES_OF_PROGRESS = 50
 
 
-def learn(cache: Cache, device: torch.device, progress: Progress, only: Collection[str] = ()) -> None:
-    """Train each network that is not yet trained, or `only` some, so that machines can share a run."""
+def learn(cache: Cache, device: torch.device, progress: Progress) -> None:
+    """Train each network that is not yet trained."""
     run = cache.run()
-    stages = {stage.network: stage for stage in STAGES[run.recipe.architecture]}
-    if unknown := set(only) - set(stages):
-        raise BmcadError(f"this run has no network {', '.join(sorted(unknown))}; it has: {', '.join(stages) or 'one'}")
-    waiting = [stages[name] for name in only or stages if not cache.trained(name).exists()]
+    waiting = [stage for stage in STAGES[run.recipe.architecture] if not cache.trained(stage.network).exists()]
     if not waiting:
         return
     training, validation = cache.brains(list(run.train)), cache.brains(list(run.validation))
@@ -46,8 +43,8 @@ def learn(cache: Cache, device: torch.device, progress: Progress, only: Collecti
     torch.manual_seed(run.seed)
     torch.backends.cudnn.benchmark = True
     for stage in waiting:
-        steps = math.ceil(stage.step_share * run.recipe.steps)
-        schedule = Schedule(steps, run.recipe.batch, stage.tuning_rate if run.recipe.starts_from else 1, run.seed)
+        rate = stage.tuning_rate if run.recipe.starts_from else 1
+        schedule = Schedule(run.recipe.steps, run.recipe.batch, rate, run.seed)
         network, objective = model.get_submodule(stage.network), _objective(run, stage, training, validation)
         on_step = partial(progress, f"Training the {stage.network or 'network'}")
         curve = fit(network, objective, schedule, cache.checkpoint(stage.network), device, on_step)
@@ -82,10 +79,10 @@ def _print_progress(stage: str, done: int, total: int) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) != 2:
         sys.exit(__doc__)
     reuse_freed_memory()
     try:
-        learn(Cache(Path(sys.argv[1])), pick_device(), _print_progress, sys.argv[2:])
+        learn(Cache(Path(sys.argv[1])), pick_device(), _print_progress)
     except BmcadError as error:
         sys.exit(f"Error: {error}")

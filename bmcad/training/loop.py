@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import nn
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, default_convert
 
 from bmcad.training.objectives import Objective
 from bmcad.training.optimiser import Optimiser
@@ -27,6 +27,7 @@ MISTAKES_KEPT = (50, 1500)
 """The fewest that are worth returning to, and the most that are remembered."""
 VALIDATIONS = 10
 VALIDATION_BATCHES = 16
+DRAWING_NICENESS = 10
 
 type Curve = list[dict[str, float]]
 """The step, and the loss and Dice on the validation patients there."""
@@ -73,7 +74,7 @@ def fit(
         objective.draw_validation(rng, schedule.batch) for _ in range(min(VALIDATION_BATCHES, schedule.steps))
     ]
     saved_at = time.monotonic()
-    for batch in _batches(objective, schedule, range(done, schedule.steps), mistakes):
+    for batch in _batches(objective, schedule, range(done, schedule.steps), mistakes, device):
         outcome = objective.loss(network, batch, device)
         network.zero_grad()
         outcome.loss.backward()
@@ -95,7 +96,7 @@ def fit(
             saved_at = time.monotonic()
         on_step(done, schedule.steps)
     settling = range(min(SETTLING_BATCHES, schedule.steps // 8 + 1))
-    _settle_batch_norm(network, objective, _batches(objective, schedule, settling, mistakes), device)
+    _settle_batch_norm(network, objective, _batches(objective, schedule, settling, mistakes, device), device)
     return curve
 
 
@@ -114,7 +115,9 @@ class _Batches(Dataset[Any]):
         return self.objective.draw(np.random.default_rng([self.schedule.seed, step]), self.schedule.batch, mistakes)
 
 
-def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: Sequence[Place]) -> Iterable[Any]:
+def _batches(
+    objective: Objective, schedule: Schedule, steps: range, mistakes: Sequence[Place], device: torch.device
+) -> Iterable[Any]:
     """Drawn ahead, by a process for each core. They are forked, so that all share one copy of the brains."""
 
     def orders() -> Iterator[tuple[int, Sequence[Place]]]:
@@ -123,14 +126,22 @@ def _batches(objective: Objective, schedule: Schedule, steps: range, mistakes: S
             count = schedule.batch if len(mistakes) >= MISTAKES_KEPT[0] else 0
             yield step, [mistakes[int(rng.integers(len(mistakes)))] for _ in range(count)]
 
+    # Tensors travel through shared memory. A GPU would wait on a pipe; a CPU does not, and containers have little.
+    is_gpu = device.type == "cuda"
     return DataLoader(
         _Batches(objective, schedule),
         batch_size=None,
         sampler=orders(),
         num_workers=len(os.sched_getaffinity(0)),
-        collate_fn=lambda batch: batch,
+        collate_fn=default_convert if is_gpu else lambda batch: batch,
+        pin_memory=is_gpu,
+        worker_init_fn=_yield_to_training,
         multiprocessing_context="fork",
     )
+
+
+def _yield_to_training(_: int) -> None:
+    os.nice(DRAWING_NICENESS)
 
 
 @torch.no_grad()

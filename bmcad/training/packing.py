@@ -15,9 +15,9 @@ SPECK_MM3 = 10
 UNSURE_MARGIN_MM = 2
 LOOSE_MM = 3
 """How much wider than the enhancement a contour may be drawn."""
-EDGE_SHARE = 0.3
+EDGE_SHARE = 0.2
 """The enhancement's edge lies this far up from the tissue around it to its bright part."""
-MAX_EDGE_LIFT = 0.3
+MAX_EDGE_LIFT = 0.2
 FLUID_BELOW = 0.2
 DARKEST_TISSUE = 0.9
 TOUCHING = np.ones((3, 3, 3), bool)

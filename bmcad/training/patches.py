@@ -13,8 +13,8 @@ from bmcad.training import mimics
 from bmcad.training.brains import Brain, Cut
 from bmcad.training.labelling import Labels
 from bmcad.training.lesions import draw_diameter, paint_lesion
-from bmcad.training.primitives import blur, rotation
-from bmcad.training.scanner import Acquisition, vary_contrast
+from bmcad.training.primitives import blur, rotation, spin
+from bmcad.training.scanner import COARSE_SPACINGS_MM, Acquisition, vary_contrast
 from bmcad.training.surfaces import paint_surface_lesion
 
 SITE_ODDS = {"lesion": 0.27, "vessel": 0.22, "mistake": 0.2, "surface": 0.1, "fluid": 0.06, "brain": 0.15}
@@ -24,6 +24,8 @@ SURFACE_LESION_SHARE = 0.3
 SHRUNK_LESION_SHARE = 0.45
 TURNED_SHARE = 0.7
 TURN_RADIANS = 0.16
+SPUN_SHARE = 0.35
+"""Real lesions are few, so some patches are spun about the slices' axis, and may lie upside down."""
 EXTENT_JITTER_MM = 3
 NEAR_A_LESION = 0.004
 """Of a lesion's share, blurred by 3 mm: the reach in which nothing else is painted."""
@@ -39,10 +41,12 @@ class Variation:
     mimic_share: float
     lesion_count_odds: tuple[float, ...]
     thick_share: float
+    coarse_share: float
+    """Of the patches that are not made thick."""
 
 
-SHARP = Variation(1, (0.14, 0.16, 0.22, 0.22, 0.16, 0.1), 0.36)
-COARSE = Variation(0.35, (0.5, 0.24, 0.14, 0.08, 0.04), 0.2)
+SHARP = Variation(1, (0.14, 0.16, 0.22, 0.22, 0.16, 0.1), 0.36, 0.25)
+COARSE = Variation(0.35, (0.5, 0.24, 0.14, 0.08, 0.04), 0.2, 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +63,6 @@ class Patch:
     steps_mm: Array
     corner_mm: Array
     """With `steps_mm`, the way from an index in the patch to a place in its brain."""
-
-    def place_of(self, flat_index: int) -> Place:
-        index = np.unravel_index(flat_index, self.image.shape)
-        return self.brain, (self.steps_mm @ index + self.corner_mm).tolist()
 
 
 class PatchSampler:
@@ -84,6 +84,8 @@ class PatchSampler:
             rng.uniform(1, 1.6) if kind == "lesion" and rng.random() < SHRUNK_LESION_SHARE else rng.uniform(0.85, 1.15)
         )
         steps_mm = rotation(rng, TURN_RADIANS) * scale if rng.random() < TURNED_SHARE else np.eye(3)
+        if rng.random() < SPUN_SHARE:
+            steps_mm = steps_mm @ spin(rng)
         steps_mm[:, 2] *= rng.choice([-1, 1])
         corner_mm = np.rint(centre - steps_mm @ (self.side * rng.uniform(0.25, 0.75, 3)))
         source_mm = self._places(steps_mm, corner_mm)
@@ -147,6 +149,8 @@ class PatchSampler:
 
         acquisition = Acquisition.draw(rng, image.shape, thick=rng.random() < variation.thick_share)
         voxels = "thick" if acquisition.thick else "sharp" if brain.is_sharp else "coarse"
+        if not acquisition.thick and rng.random() < variation.coarse_share:
+            acquisition, voxels = Acquisition.of(rng, image.shape, rng.uniform(*COARSE_SPACINGS_MM)), "coarse"
         labels = Labels(acquisition.sample(cut.unsure + tails), voxels)
         if cut.lesion.any():
             labels.add_real(acquisition.sample(cut.lesion), acquisition.sample(np.where(image > 0, image, 1)))

@@ -70,3 +70,10 @@ def rotation(rng: Generator, spread_radians: float = 10) -> Array:
     angle = np.linalg.norm(vector)
     cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle
     return np.asarray(np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross, dtype=np.float32)
+
+
+def spin(rng: Generator) -> Array:
+    """Any turn about the first axis, which half the time is reversed too."""
+    angle = rng.uniform(0, 2 * np.pi)
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.array([[rng.choice([-1, 1]), 0, 0], [0, cos, -sin], [0, sin, cos]])

@@ -15,22 +15,17 @@ SLICES = "axial slices at 2 mm, divided by the 99.5th percentile, clipped to 0-1
 
 @dataclass(frozen=True)
 class Stage:
-    """The training of one of a model's networks."""
+    """The training of a model, or of one of its networks."""
 
     network: str
-    """Its name within the model; empty if the model has no other."""
+    """Its name within the model; empty for the whole model."""
     patch_voxels: int
-    step_share: float = 1
     tuning_rate: float = TUNING_RATE
     objective: Literal["detection", "outlining"] = "detection"
 
 
 STAGES = {
-    "two-step": (
-        Stage("detector", 48, step_share=0.15, tuning_rate=0.12),
-        Stage("refiner", 40, step_share=0.3, tuning_rate=0.12),
-        Stage("unet", 32),
-    ),
+    "two-step": (Stage("", 40, tuning_rate=0.15),),
     "detector": (Stage("", 48),),
     "kernel-unet": (Stage("", 32),),
     "cascade": (Stage("finder", 32), Stage("outliner", 48, objective="outlining")),
@@ -54,8 +49,8 @@ def _cao(name: str, *arms: Any) -> Recipe:
 
 
 RECIPES = {
-    "default": Recipe("default", "two-step", steps=40_000, batch=32),
-    "fine-tune": Recipe("fine-tuned", "two-step", steps=3000, starts_from="default"),
+    "default": Recipe("default", "two-step", steps=30_000, batch=48),
+    "fine-tune": Recipe("fine-tuned", "two-step", steps=1500, starts_from="default"),
     "asym-unet": _cao("asym-unet", (CUBE, 1), (THROUGH_SLICES, 15)),
     "sym-unet": _cao("sym-unet", (CUBE, 8), (THROUGH_SLICES, 8)),
     "unet-3x3x3": _cao("unet-3x3x3", (CUBE, 16)),

@@ -14,6 +14,8 @@ ENHANCEMENT_GAINS = (0.45, 1.7)
 """The low end stands for a weak dose, or a treated lesion."""
 ENHANCEMENT_STARTS = (1.1, 1.25)
 """In multiples of the brain's median."""
+COARSE_SPACINGS_MM = ((1.5, 1.0, 1.0), (3.0, 1.7, 1.7))
+"""The finest and coarsest voxels of a quick 3D scan, which break vessels into beads."""
 
 
 def vary_contrast(rng: Generator, image: Array) -> Array:
@@ -40,7 +42,7 @@ class Acquisition:
 
     @classmethod
     def of(cls, rng: Generator, shape: tuple[int, ...], spacing_mm: Array) -> Acquisition:
-        """What a scan's own coarse voxels have already done to its anatomy."""
+        """What coarse voxels do to a scan."""
         matrices = [
             slice_matrix(n, step, step * rng.uniform(0.5, 1), rng.random()) if step > 1.1 else blur_matrix(n, 0)
             for n, step in zip(shape, spacing_mm.tolist(), strict=True)

@@ -34,7 +34,7 @@ class Outlining:
         return _batch(self.validation(rng), count)
 
     def loss(self, network: nn.Module, batch: Array, device: torch.device) -> Outcome:
-        images, masks = torch.from_numpy(batch).to(device).unbind(1)
+        images, masks = torch.as_tensor(batch).to(device).unbind(1)
         with autocast(device):
             logits: Tensor = network(images)
         loss = soft_dice(logits, masks) + functional.binary_cross_entropy_with_logits(logits, masks)

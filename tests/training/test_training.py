@@ -146,10 +146,10 @@ def test_a_packed_run_trains_elsewhere_and_is_finished_at_home(tmp_path, sets):
     assert "bmcad.training.learn" in run(*command, "--pack-only").stdout
     shutil.move(out / "work", elsewhere)
     learning = run(sys.executable, "-c", WITH_ONLY_TORCH_NUMPY_AND_SCIPY, elsewhere)
-    assert "Training the unet: 3 of 3" in learning.output, learning.output
+    assert "Training the network: 3 of 3" in learning.output, learning.output
     shutil.move(elsewhere, out / "work")
     finishing = run(*command)
     assert "Sensitivity, all (1 of 1)" in finishing.stdout, finishing.output
     assert "Training" not in finishing.stderr
     assert read_card(out).training["started_from"] == load_model("default", CPU).name
-    assert list(json.loads((out / "curves.json").read_text())) == ["detector", "refiner", "unet"]
+    assert list(json.loads((out / "curves.json").read_text())) == ["network"]

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from bmcad.segmentation.networks.dense_unet import DenseUNet
 from bmcad.segmentation.networks.detector import Detector, Refiner
@@ -20,6 +21,10 @@ class TwoStep(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.detector, self.refiner, self.unet = Detector(), Refiner(), _plain_unet()
+
+    def forward(self, image: Tensor, position: Tensor) -> Tensor:
+        """A channel for each network. They learn from the same patches, since drawing those is the slow part."""
+        return torch.cat([network(image, position) for network in self.children()], 1)
 
 
 class Cascade(nn.Module):
