@@ -43,9 +43,8 @@ def link(trials: Trials, pairs: list[tuple[LabelledScan, LabelledScan]]) -> None
         linked = [lesion for lesion in after.shown if lesion.number in sites and alignment]
         apart_mm += [math.dist(apply(alignment.matrix, one.site_lps_mm), sites[one.number]) for one in linked]
         categories["not aligned"] += not alignment
-    print(
-        f"{len(pairs)} real pairs: {', '.join(f'{n} {name}' for name, n in categories.items())}; {limited} with a note on quality"
-    )
+    counts = ", ".join(f"{count} {name}" for name, count in categories.items())
+    print(f"{len(pairs)} real pairs: {counts}; {limited} with a note on quality")
     print(f"{len(apart_mm)} links: centres {np.median(apart_mm):.1f} mm apart (median), {max(apart_mm):.1f} at most")
 
 

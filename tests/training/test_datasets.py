@@ -10,7 +10,7 @@ from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.training.datasets import find_scans
 from bmcad.training.splits import joined, split, split_by_patient, weights
-from tests.dicom.test_objects import BALLS, written
+from tests.reporting.test_objects import BALLS, written
 from tests.support.known import ball
 
 GRID = Grid.build((8, 8, 8), UPRIGHT, (0, 0, 0))
