@@ -1,6 +1,7 @@
 """Where one exam shows less than another of the same patient, and how much of a lesion that could hide."""
 
 import math
+import statistics
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
@@ -45,13 +46,24 @@ def whole_brain_limits(history: History, alignment: Alignment) -> list[Limit]:
         Limit(cause, poorer, better, could_hide_mm)
         for (poorer, ours), (better, theirs) in ((own, prior), (prior, own))
         for cause, could_hide_mm in _shortfalls(
-            ours, theirs, history.facts[poorer].slice_mm, history.facts[better].slice_mm
+            ours,
+            theirs,
+            history.facts[poorer].slice_mm,
+            history.facts[better].slice_mm,
+            _lesions_stay_bright(history, alignment, better),
         )
     ]
 
 
+def _lesions_stay_bright(history: History, alignment: Alignment, better: int) -> bool:
+    """In the other exam, where both outline them. Vessels vary more with timing and flow than lesions do."""
+    views = (alignment.views.get(key) for key in history.outlines_of[better])
+    contrasts = [view.shared_enhancing for view in views if view and view.shared_enhancing]
+    return bool(contrasts) and statistics.median(contrasts) >= UNCHANGED
+
+
 def _shortfalls(
-    ours: Quality, theirs: Quality, slice_mm: float, their_slice_mm: float
+    ours: Quality, theirs: Quality, slice_mm: float, their_slice_mm: float, lesions_stay_bright: bool
 ) -> Iterator[tuple[Cause, float]]:
     enhancement, noise = ours.enhancement / theirs.enhancement, ours.noise / max(theirs.noise, 1e-6)
     is_thicker = slice_mm > THICKER * their_slice_mm
@@ -59,7 +71,7 @@ def _shortfalls(
     if is_thicker:
         yield Cause.SLICES, slice_mm - their_slice_mm
     if enhancement < WEAK_ENHANCEMENT and not (is_thicker or is_blurred):
-        yield Cause.CONTRAST, math.inf
+        yield Cause.CONTRAST, 0 if lesions_stay_bright and enhancement >= NO_ENHANCEMENT else math.inf
     elif enhancement < WEAK_ENHANCEMENT or is_blurred:
         # Thick slices and blur dim the vessels too.
         could_hide_mm = math.inf if enhancement < NO_ENHANCEMENT else HIDDEN_BY_A_LIMIT_MM
