@@ -39,13 +39,14 @@ class Quality:
     noise: float
     """Over the vessels' fine detail."""
     ghosting: float
-    """How strongly the fine detail repeats itself at some shift along a row or a column."""
+    """How strongly the brain repeats the head's fine detail, at some shift along a row or a column."""
 
 
-def quality_of(brain: Volume, lesions: Iterable[Volume]) -> Quality:
-    """`brain` is normalised, near upright and at 1 mm. The lesions' level sets are left out, since they do change."""
-    slices = brain.crop(np.s_[::SLICE_STEP, :, :])
-    voxels = slices.voxels.copy()
+def quality_of(head: Volume, median: float, brain_mask: Volume, lesions: Iterable[Volume]) -> Quality:
+    """`head` is near upright and at 1 mm. The lesions' level sets are left out, since they do change."""
+    slices, in_brain = head.crop(np.s_[::SLICE_STEP, :, :]), brain_mask.voxels[::SLICE_STEP]
+    normalised = slices.voxels * np.float32(1 / median)
+    voxels = normalised * in_brain
     for level_set in lesions:
         box, outlined = on_grid(level_set, slices.grid)
         voxels[box][ndimage.maximum_filter(outlined, LESION_MARGIN_VOXELS)] = 0
@@ -57,7 +58,8 @@ def quality_of(brain: Volume, lesions: Iterable[Volume]) -> Quality:
     enhancement, vessel_detail = _brightest(coarse / background - 1, core), _brightest(detail, core)
     power = ndimage.uniform_filter(detail**2, (1, NOISE_WINDOW_VOXELS, NOISE_WINDOW_VOXELS))
     noise = np.sqrt(max(np.quantile(power[core], QUIET_QUANTILE), 0))
-    values = enhancement, vessel_detail / enhancement, noise / vessel_detail, _ghosting(detail)
+    ghosting = _ghosting(detail, _scalp_detail(normalised, in_brain))
+    values = enhancement, vessel_detail / enhancement, noise / vessel_detail, ghosting
     return Quality(*(round(float(value), 4) for value in values))
 
 
@@ -79,13 +81,21 @@ def _brightest(values: Array, core: Array) -> float:
     return max(float(np.median(means)), 1e-3)
 
 
-def _ghosting(detail: Array) -> float:
-    clipped, peaks = detail.clip(-GHOST_CEILING, GHOST_CEILING), []
+def _scalp_detail(head: Array, in_brain: Array) -> Array:
+    """The fine detail of all that lies around the brain. A skull-stripped image has none."""
+    around = (head > 0) & ~ndimage.maximum_filter(in_brain, (1, EDGE_VOXELS, EDGE_VOXELS))
+    return around * (_smoothed(head, around, FINE_MM) - _smoothed(head, around, COARSE_MM))
+
+
+def _ghosting(brain_detail: Array, scalp_detail: Array) -> float:
+    """The brightest ghosts in the brain are those of the scalp's fat."""
+    brain, head = (one.clip(-GHOST_CEILING, GHOST_CEILING) for one in (brain_detail, brain_detail + scalp_detail))
+    peaks = []
     for axis in (1, 2):
-        length = clipped.shape[axis]
-        spectrum = np.abs(fft.rfft(clipped, fft.next_fast_len(2 * length), axis)) ** 2
-        autocorrelation = fft.irfft(spectrum.sum(tuple({0, 1, 2} - {axis})))
+        length = fft.next_fast_len(2 * brain.shape[axis], real=True)
+        spectrum = fft.rfft(brain, length, axis) * fft.rfft(head, length, axis).conj()
+        correlation = fft.irfft(spectrum.sum(tuple({0, 1, 2} - {axis})), length)
         # Anatomy repeats itself too, but never at one exact shift.
-        spikes = autocorrelation - ndimage.grey_opening(autocorrelation, GHOST_WIDTH_MM)
-        peaks.append(spikes[LEAST_GHOST_SHIFT_MM:length].max(initial=0) / (autocorrelation[0] + 1e-9))
-    return float(max(peaks))
+        spikes = correlation - ndimage.grey_opening(correlation, GHOST_WIDTH_MM)
+        peaks.append(spikes[LEAST_GHOST_SHIFT_MM:-LEAST_GHOST_SHIFT_MM].max(initial=0))
+    return float(max(peaks) / (np.linalg.norm(brain) * np.linalg.norm(head) + 1e-9))

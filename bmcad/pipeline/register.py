@@ -63,10 +63,7 @@ def _looked_at(
         views[key] = other_view(level_sets[key], before, own, np.linalg.inv(to_prior))
     for key in own_keys - set(ratios):
         ratios[key] = contrast_ratio(level_sets[key], own_head.levels, prior_head.levels, to_prior)
-    qualities = alignment.qualities or (
-        _quality(history, exam, own_head, own),
-        _quality(history, prior, prior_head, before),
-    )
+    qualities = alignment.qualities or (_quality(history, exam, own), _quality(history, prior, before))
     return replace(alignment, qualities=qualities, views=views, contrast_ratios=ratios)
 
 
@@ -81,9 +78,9 @@ def _imaged(history: History, exam: Exam, head: Head, model: str, level_sets: di
     return Imaged(head.levels, LEVELS_PER_MEDIAN, head.inside, facts.grid, drawn)
 
 
-def _quality(history: History, exam: Exam, head: Head, imaged: Imaged) -> Quality:
+def _quality(history: History, exam: Exam, imaged: Imaged) -> Quality:
     """From another of the exam's alignments, if it has one."""
     for pair, alignment in history.alignments.items():
         if alignment.qualities and exam.id in pair:
             return alignment.qualities[pair.index(exam.id)]
-    return quality_of(head.brain, imaged.outlines)
+    return quality_of(imaged.head, imaged.median, imaged.inside, imaged.outlines)

@@ -32,7 +32,7 @@ def is_spoiled(time_point: TimePoint) -> bool:
     """Whether its images are poorer than an earlier exam's, if only at one lesion's site."""
     at_lesions = (limit for observation in time_point.observations.values() for limit in observation.limits)
     limits = (*time_point.limits, *at_lesions)
-    return any(limit.poorer == time_point.key and limit.cause is not Cause.OUTLINE for limit in limits)
+    return any(limit.poorer == time_point.key and limit.cause.is_in_the_images for limit in limits)
 
 
 def is_measured(time_point: TimePoint, lesion: int) -> bool:

@@ -75,6 +75,12 @@ class Cause(StrEnum):
     NO_SIGNAL = "loss of signal"
     OUTLINE = "a smaller outline"
     """The images are sound and show the lesion unchanged, but the model outlined less of it."""
+    FADED = "faint enhancement with no outline"
+
+    @property
+    def is_in_the_images(self) -> bool:
+        """And not in the model's outline."""
+        return self not in (Cause.OUTLINE, Cause.FADED)
 
 
 @dataclass(frozen=True)

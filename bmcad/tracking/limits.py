@@ -95,6 +95,8 @@ def at_a_lesion(whole_brain: Iterable[Limit], views: Iterable[OtherView], outlin
         elif looks_unchanged(view):
             limits.append(Limit(Cause.OUTLINE, viewing, outlining))
         limits = [replace(limit, could_hide_mm=_could_hide_mm(limit, view)) for limit in limits]
+        if _has_only_faded(view) and not any(limit.could_hide_mm for limit in limits):
+            limits.append(Limit(Cause.FADED, viewing, outlining))
     return [limit for limit in limits if limit.could_hide_mm]
 
 
@@ -102,6 +104,11 @@ def _shows_the_difference(view: OtherView) -> bool:
     """The poorer exam shows the part of the lesion that both outline, and plainly lacks the rest."""
     is_lacking = view.disputed >= LEAST_DISPUTED and view.still_enhancing < PLAINLY_LACKING * view.shared_enhancing
     return is_lacking and view.shared_enhancing >= CLEARLY_SHOWN
+
+
+def _has_only_faded(view: OtherView) -> bool:
+    """The other exam outlines none of the lesion, and yet it enhances there."""
+    return view.disputed == 1 and view.still_enhancing >= CLEARLY_SHOWN
 
 
 def _could_hide_mm(limit: Limit, view: OtherView) -> float:

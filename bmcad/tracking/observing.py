@@ -73,7 +73,7 @@ class Observer:
         # A reader's outline, or their erasing of one, is not second-guessed.
         by_reader = any(self.history.outlines[key].by_reader for key in (*keys_before, *point.outline_keys))
         if by_reader or self.timeline.outlines.corrected & {exam_id, prior_id}:
-            return [limit for limit in limits if limit.cause is not Cause.OUTLINE]
+            return [limit for limit in limits if limit.cause.is_in_the_images]
         return limits
 
     def _views(self, alignment: Alignment, keys: Iterable[int]) -> list[OtherView]:

@@ -85,6 +85,15 @@ def test_noise_and_motion_are_named_and_read_as_no_change(first, examine, result
             assert named in " ".join(result.quality) or "could not be aligned" in result.response.reason
 
 
+def test_a_ghost_of_the_scalp_is_no_lesion(first, examine, results):
+    """Half a field of view away, where little of the brain overlaps its own ghost."""
+    repeat, outcome = first
+    ghost = np.roll(repeat.voxels, repeat.voxels.shape[1] // 2, axis=1)
+    _, result = results(outcome, examine(repeat.showing(0.7 * repeat.voxels + 0.3 * ghost)))
+    assert category(result) in ("SD", "NE")
+    assert "Compared with the exam of 2020-01-01, this one has ghosting." in result.quality
+
+
 @pytest.mark.parametrize("noise", [0.08, 0.15])
 def test_a_noisy_scan_without_contrast_is_no_complete_response(first, load, examine, results, noise):
     repeat, outcome = first

@@ -86,6 +86,8 @@ def test_a_repeat_scan_confirms_a_new_lesion_and_dates_pd_to_its_first_exam(size
         pytest.param([{1: 12}, {1: limited(20, poorer=0, better=1)}, {1: 20}], "- NE NE", id="which stays so"),
         pytest.param([{1: 20, 2: 4}, {2: limited(0)}], "- PR", id="a non-target that may remain bars CR"),
         pytest.param([{1: 20}, {1: limited(0, cause=Cause.OUTLINE)}], "- SD", id="not outlined, but unchanged"),
+        pytest.param([{1: 20}, {1: limited(0, cause=Cause.FADED)}, {1: 20}], "- NE SD", id="faded, not gone"),
+        pytest.param([{1: 20}, {1: limited(0, cause=Cause.FADED), 2: 8}], "- PD", id="which spoils no other lesion"),
     ],
 )
 def test_a_poorer_exam(exams, expected):

@@ -8,7 +8,7 @@ import pytest
 from bmcad.imaging.other_view import OtherView
 from bmcad.imaging.quality import Quality
 from bmcad.rano.model import Cause
-from bmcad.tracking.limits import whole_brain_limits
+from bmcad.tracking.limits import at_a_lesion, whole_brain_limits
 
 POORER, BETTER, OUTLINE = 2, 1, 7
 
@@ -51,3 +51,19 @@ def limits(enhancement=1, sharpness=1, noise=1, ghosting=0.01, slice_mm=1, lesio
 )
 def test_a_limit_begins_at_its_threshold(measures, expected):
     assert limits(**measures) == expected
+
+
+@pytest.mark.parametrize(
+    ("disputed", "still_enhancing", "expected"),
+    [
+        (1, 0.49, []),
+        (1, 0.5, [Cause.FADED]),
+        (0.9, 0.69, []),
+        (1, 0.7, [Cause.OUTLINE]),
+        (0.3, 0.7, [Cause.OUTLINE]),
+        (0.29, 0.7, []),
+    ],
+)
+def test_enhancement_that_sound_images_show_and_the_model_left_out(disputed, still_enhancing, expected):
+    view = OtherView(disputed, still_enhancing, 0, False, 0)
+    assert [limit.cause for limit in at_a_lesion([], [view], outlining=BETTER, viewing=POORER)] == expected
