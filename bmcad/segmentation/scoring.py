@@ -31,7 +31,12 @@ class Scorer:
         """The quick pass's logits, replaced around each proposal. Where two overlap, the stronger one's stand."""
         outside = brain.voxels == 0
         quick[outside] = OUTSIDE
-        for core, logits in [self._settled(brain, box) for box in _proposals(quick)]:
+        settled: list[tuple[Box, Array]] = []
+        for box in _proposals(quick):
+            # A large lesion may be proposed in many pieces.
+            if not any(_holds(core, grown(box, CORE_MARGIN_VOXELS, quick.shape)) for core, _ in settled):
+                settled.append(self._settled(brain, box))
+        for core, logits in reversed(settled):
             quick[core] = logits
         quick[outside] = OUTSIDE
         return quick
@@ -44,7 +49,7 @@ class Scorer:
             window = _window(core)
             logits = self._logits(brain, window, core)
             box = _with_outline(box, logits, window, shape)
-            if grown(box, 1, shape) == shared(grown(box, 1, shape), core):
+            if _holds(core, grown(box, 1, shape)):
                 break
         return core, logits[within(core, window)]
 
@@ -57,8 +62,12 @@ class Scorer:
 
 
 def _proposals(logits: Array) -> list[Box]:
-    """The weakest first."""
-    return sorted((box for box, _ in components(logits > PROPOSED_FROM)), key=lambda box: logits[box].max())
+    """The strongest first."""
+    return sorted((box for box, _ in components(logits > PROPOSED_FROM)), key=lambda box: -logits[box].max())
+
+
+def _holds(outer: Box, inner: Box) -> bool:
+    return shared(inner, outer) == inner
 
 
 def _window(core: Box) -> Box:
