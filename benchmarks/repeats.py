@@ -43,6 +43,8 @@ DATA = Path(os.environ["BMCAD_TEST_DATA"])
 DATES = (dt.date(2026, 1, 5), dt.date(2026, 4, 6))
 STRENGTHS = {"mild": 2, "spoiled": 2}
 STORED_MEDIAN = 500
+SEED = 1
+"""Change it after changing a rule, so that the figures come from copies that prompted none."""
 
 
 def exams(pipeline: Pipeline, part: str) -> Iterator[tuple[str, Volume]]:
@@ -99,7 +101,7 @@ class Trials:
         for group, changes in (("mild", MILD), ("spoiled", SPOILED)):
             for change, step in ((change, step) for change in changes for step in range(STRENGTHS[group])):
                 label = f"{name} {change.__name__} {step}"
-                rng = np.random.default_rng(zlib.crc32(label.encode()))
+                rng = np.random.default_rng([SEED, zlib.crc32(label.encode())])
                 repeat, strength = Repeat(image, STORED_MEDIAN, site, rng), (step + rng.random()) / STRENGTHS[group]
                 yield group, label, first, self.analysed(label, partial(change, repeat, strength))
 

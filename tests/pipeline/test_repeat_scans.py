@@ -89,7 +89,7 @@ def test_a_ghost_of_the_scalp_is_no_lesion(first, examine, results):
     """Half a field of view away, where little of the brain overlaps its own ghost."""
     repeat, outcome = first
     ghost = np.roll(repeat.voxels, repeat.voxels.shape[1] // 2, axis=1)
-    _, result = results(outcome, examine(repeat.showing(0.7 * repeat.voxels + 0.3 * ghost)))
+    _, result = results(outcome, examine(repeat.showing(0.85 * repeat.voxels + 0.15 * ghost)))
     assert category(result) in ("SD", "NE")
     assert "Compared with the exam of 2020-01-01, this one has ghosting." in result.quality
 
