@@ -35,9 +35,10 @@ def learn(cache: Cache, device: torch.device, progress: Progress) -> None:
     if not waiting:
         return
     training, validation = cache.brains(list(run.train)), cache.brains(list(run.validation))
-    for part, brains in (("training", training), ("validation", validation)):
-        if not any(brain.lesions for brain in brains):
-            raise BmcadError(f"no {part} case has a lesion in its mask")
+    if not any(brain.lesions for brain in training):
+        raise BmcadError("no training case has a lesion in its mask")
+    if any(stage.objective == "outlining" for stage in waiting) and not any(brain.lesions for brain in validation):
+        raise BmcadError("no validation case has a lesion to outline; name others with --validation")
     model = build_network(run.recipe.architecture, run.recipe.arguments)
     model.load_state_dict(torch.load(cache.start, weights_only=True))
     torch.manual_seed(run.seed)

@@ -153,3 +153,12 @@ def test_a_packed_run_trains_elsewhere_and_is_finished_at_home(tmp_path, sets):
     assert "Training" not in finishing.stderr
     assert read_card(out).training["started_from"] == load_model("default", CPU).name
     assert list(json.loads((out / "curves.json").read_text())) == ["network"]
+
+
+def test_validation_patients_without_a_lesion_still_set_the_threshold(tmp_path, sets, first_release):
+    healthy = scan(head(1, skull=False), [], spacing_mm=(2, 1.3, 1.3))
+    write_nifti(healthy, tmp_path / "healthy/d/t1c.nii")
+    write_nifti(healthy.with_voxels(np.zeros(healthy.grid.shape, np.uint8)), tmp_path / "healthy/d/seg.nii")
+    parts = split([find_scans(sets / "a")], [find_scans(tmp_path / "healthy")], [find_scans(sets / "c")], 0, 0)
+    recipe = replace(RECIPES["fine-tune"], steps=2, batch=4, starts_from=str(first_release))
+    assert train(parts, recipe, tmp_path / "model", 0, CPU, silent)["sensitivity"]["all"]["found"] == 1
