@@ -18,7 +18,8 @@ from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Volume, apply
 from bmcad.memory import reuse_freed_memory
 from bmcad.segmentation.model import Scan
-from bmcad.training.datasets import LabelledScan, find_scans
+from bmcad.training.datasets import find_scans
+from bmcad.training.labelled import LabelledScan
 from tests.support.spoilings import averaged, with_mass
 
 MASS_MM = 58

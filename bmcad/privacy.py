@@ -3,7 +3,7 @@
 import logging
 import warnings
 
-QUOTING_LIBRARIES = ("pynetdicom", "pydicom", "highdicom", "dicomweb_client", "urllib3")
+QUOTING_LIBRARIES = ("pynetdicom", "pydicom", "highdicom", "nibabel", "urllib3")
 
 
 def ignore_header_warnings() -> None:

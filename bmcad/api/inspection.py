@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bmcad.config import Config
-from bmcad.dicom.header import Study
+from bmcad.dicom.header import Study, text
 from bmcad.errors import BmcadError
 from bmcad.pipeline.read_files import studies_in
-from bmcad.pipeline.select_series import Chooser, Series
+from bmcad.pipeline.select_series import Chooser, Doubt
+from bmcad.pipeline.series import Series
 from bmcad.progress import Progress, counted
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.device import pick_device
@@ -31,19 +32,28 @@ def inspect_studies(
     with studies_in(paths, progress) as studies:
         for uid in counted(studies.by_date(), "Looking at studies", progress):
             instances = studies.take(uid)
-            found, chosen_uid = chooser.survey([one for one in instances if one.is_mr]), None
+            found, chosen = chooser.survey([one for one in instances if one.is_mr]), None
             with suppress(BmcadError):
-                chosen_uid = chooser.choose(found, final=True).source.series_uid
+                choice = chooser.choose(found, final=True)
+                chosen = next(one for one in found if one.uid == choice.source.series_uid), choice.doubt
             by_number = sorted(found, key=lambda series: series.number)
-            yield Study.read(instances[0].header), [_verdict(chooser, series, chosen_uid) for series in by_number]
+            yield Study.read(instances[0].header), [_verdict(chooser, series, chosen) for series in by_number]
 
 
-def _verdict(chooser: Chooser, series: Series, chosen_uid: str | None) -> SeriesVerdict:
+def _verdict(chooser: Chooser, series: Series, chosen: tuple[Series, Doubt] | None) -> SeriesVerdict:
     try:
-        verdict, reason = "usable", chooser.choose([series], final=True).why
+        choice = chooser.choose([series], final=True)
     except BmcadError:
         verdict, reason = "not usable", str(series.problem)
-    if series.header_text("SeriesInstanceUID") == chosen_uid:
-        verdict = "CHOSEN"
-    description = series.header_text("SeriesDescription")
+    else:
+        assert chosen
+        best, least_doubt = chosen
+        verdict, reason = "CHOSEN", choice.why
+        if series is not best:
+            if choice.doubt > least_doubt:
+                advantage = "covers the whole brain" if choice.partial else "shows the contrast more surely"
+            else:
+                advantage = best.preference(None).advantage_over(series.preference(None))
+            verdict, reason = "usable", f"{choice.why}; but series {best.number:.0f} {advantage}"
+    description = text(series.header, "SeriesDescription")
     return SeriesVerdict(round(series.number), description, len(series.instances), verdict, reason)

@@ -46,7 +46,7 @@ def segment(
 ) -> None:
     """Segment one NIfTI image."""
     from bmcad.api.segmentation import Segmenter
-    from bmcad.imaging.nifti import write_nifti
+    from bmcad.imaging.nifti import NiftiFile
     from bmcad.imaging.volume import Volume
 
     if out.exists() and image.exists() and out.samefile(image):
@@ -54,7 +54,7 @@ def segment(
     with showing_progress() as progress:
         progress("Segmenting", 0, 1)
         found = Segmenter(model or "default", device)(image)
-        write_nifti(Volume.from_itk(found.labels), out)
+        NiftiFile(image).write_mask(Volume.from_itk(found.labels).voxels, out)
         progress("Segmenting", 1, 1)
     if found.doubt:
         typer.echo(f"Warning: {found.doubt}", err=True)

@@ -4,13 +4,16 @@ import json
 import shlex
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bmcad.cli.common import AsJson, Device, Model, showing_progress, table
+from bmcad.cli.common import AsJson, Device, Model, plain, showing_progress, table
 from bmcad.errors import BmcadError
 from bmcad.reporting.words import number_of
+
+if TYPE_CHECKING:
+    from bmcad.training.labelled import LabelledScan
 
 app = typer.Typer()
 Data = Annotated[
@@ -50,7 +53,6 @@ def train(
     """Train a model, choose its threshold, and score it on patients that it never saw."""
     from bmcad.segmentation.device import pick_device
     from bmcad.training import train as training
-    from bmcad.training.datasets import find_scans
     from bmcad.training.recipes import recipe_named
     from bmcad.training.splits import split
 
@@ -61,7 +63,7 @@ def train(
         chosen, steps=steps or chosen.steps, batch=batch or chosen.batch, starts_from=start or chosen.starts_from
     )
     given, to_choose, to_score = (
-        [find_scans(one, structures) for one in part or ()] for part in (data, validation, test)
+        [_scans_in(one, structures) for one in part or ()] for part in (data, validation, test)
     )
     run = split(given, to_choose, to_score, seed, test_share), chosen, out, seed, pick_device(device)
     with showing_progress() as progress:
@@ -104,10 +106,9 @@ def evaluate(
     from bmcad.segmentation.catalogue import load_model
     from bmcad.segmentation.device import pick_device
     from bmcad.training import evaluate as evaluation
-    from bmcad.training.datasets import find_scans
     from bmcad.training.plots import plot_froc, plot_reliability
 
-    scans = [scan for folder in data for scan in find_scans(folder, structures) if not only or scan.name in only]
+    scans = [scan for folder in data for scan in _scans_in(folder, structures) if not only or scan.name in only]
     if missing := set(only or ()) - {scan.name for scan in scans}:
         raise BmcadError(f"{', '.join(map(str, data))} has no case named {', '.join(sorted(missing))}")
     chosen = pick_device(device)
@@ -123,6 +124,23 @@ def evaluate(
         plot_froc(figures, froc)
     if reliability:
         plot_reliability(figures, reliability)
+
+
+def _scans_in(folder: Path, structures: str | None) -> list[LabelledScan]:
+    """Says on standard error which structures are taken for lesions, and which are left."""
+    from bmcad.training.datasets import find_scans
+
+    scans = find_scans(folder, structures)
+    cases: dict[tuple[tuple[str, str | None], ...], list[str]] = {}
+    for scan in scans:
+        cases.setdefault(scan.structures, []).append(scan.name)
+    for verdicts, names in cases.items():
+        if verdicts:
+            taken = ", ".join(name for name, reason in verdicts if reason is None) or "nothing"
+            left = ", ".join(f"{name} ({reason})" for name, reason in verdicts if reason) or "nothing"
+            which = names[0] if len(names) == 1 else f"{len(names)} cases in {folder}"
+            typer.echo(plain(f"{which}: took {taken}; left {left}"), err=True)
+    return scans
 
 
 def _show(figures: dict[str, Any]) -> None:

@@ -2,118 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
-from enum import StrEnum
 
 from pydicom import Dataset
 
 from bmcad.config import SeriesRule
 from bmcad.dicom.header import item, number, text, values
+from bmcad.dicom.series_words import FLAIR, T1, Reading, Verdict, read_description, words_of
 
 T1_ECHO_MS = 45
 T1_REPETITION_MS = 5500
 SPIN_ECHO_T1_REPETITION_MS = 1500
 GRADIENT_ECHO_MS = 8
 """Each is the longest that such a sequence has."""
+SHORT_REPETITION_MS = 1000
 FLAIR_INVERSION_MS = 1400
 """The shortest that a FLAIR has."""
-
-
-class Verdict(StrEnum):
-    POST = "post-contrast T1"
-    PRE = "pre-contrast T1"
-    UNDECIDED = "undecided"
-    FLAIR = "FLAIR"
-    OTHER = "other"
-
-
-@dataclass(frozen=True)
-class Reading:
-    verdict: Verdict
-    reason: str
-    diagnostic: bool = True
-    """False for a localizer, a subtraction or a map, whatever its weighting."""
-
-    @property
-    def is_candidate(self) -> bool:
-        return self.diagnostic and self.verdict in (Verdict.POST, Verdict.UNDECIDED)
-
-    @property
-    def may_have_a_role(self) -> bool:
-        return self.diagnostic and self.verdict is not Verdict.OTHER
-
-
-FAST_SPIN_ECHO = Reading(Verdict.OTHER, "its description names a fast spin echo and not T1")
-
-
-def _any(*patterns: str) -> re.Pattern[str]:
-    return re.compile("|".join(patterns))
-
-
-def _word(pattern: str) -> str:
-    return rf"(?<![a-z])(?:{pattern})(?![a-z])"
-
-
-SCOUT = _any("scout", "locali[sz]", "survey", r"3[ -]?pl", "smartbrain", "calib", _word("loc|cal|ref"))
-DERIVED = _any("subtr", "t1 ?map", "mapping", "quantit", _word("sub|subs|mip|minip|mra|mrv|tof|vrt|map"), "angio")
-OTHER_SEQUENCE = _any(
-    "diff", "dwi", "dti", "adc", "trace", "tensor", "perf", "ep2d", "ciss", "fiesta", "bold", "fmri", "swan", "stir",
-    _word("swi|epi|dce|dsc|asl|pwi|ttp|cbv|cbf|mtt|fa|dir|mrs|svs|csi"),
-)  # fmt: skip
-T1 = _any(r"t1(?!\d\d)", "mp.?rage", "spgr", "bravo", "tfe", "vibe", "tfl3d", "thrive", _word("mpr ?age|rage"))
-FLAIR = _any("flair", "dark.?fluid", "da-fl")
-NOT_T1 = _any("t2", "flair", "dark.?fluid", "grase", "hemo", r"(?<![a-z])pd")
-PRE = _any(
-    r"pre(?!.?op|c[^o]|[abdeh-z])", "non.?con", "no.?(con|gad|gd)", "nativ", "unenh",
-    _word("without|wo|w/o|ohne|sans|sin|senza|plain"),
-    r"(?<![a-z0-9])-c(?![a-z])", r"(?<![a-z])c-(?![a-z0-9])",
-)  # fmt: skip
-POST = _any(
-    r"post(?!.?op|er|.?fossa|.?proc)", "gad", r"gd(?![a-z])", r"(?<![a-z])gd",
-    r"\+ ?(c|k)(?![a-z])", r"(?<![a-z])c ?\+",
-    _word("c|km|ce|pg|mdc|contrast|enhanced"), r"(?<![a-z])w/(?!o)",
-    r"(cor|sag|tra|ax)c$",
-)  # fmt: skip
-# These name the whole protocol, not the series.
-PROTOCOL = _any(
-    r"(?<![a-z])(wo|w/o|without)\W*(and\W*)?(with|w/?)(?![a-z])",
-    r"(?<![a-z])(with|w)\W*(and\W*)?(without|wo|w/o)(?![a-z])(\W*contrast)?",
-    r"pre\W*(and\W*)?post",
-)
-NOT_DIAGNOSTIC = [
-    (SCOUT, "a localizer"),
-    (DERIVED, "a subtraction, a projection, a map or angiography"),
-    (OTHER_SEQUENCE, "another sequence"),
-]
 NO_AGENT = re.compile(r"[\W0]*|no(ne)?|n/?a|nativ\w*|without.*|kein\w*|false")
-
-
-def read_description(description: str) -> Reading | None:
-    """None where the words say nothing."""
-    words = PROTOCOL.sub(" ", description.lower().replace("_", " ").strip())
-    reading = _weighting(words)
-    for pattern, kind in NOT_DIAGNOSTIC:
-        if pattern.search(words):
-            return Reading(
-                reading.verdict if reading and T1.search(words) else Verdict.OTHER,
-                f"its description names {kind}",
-                False,
-            )
-    return reading
-
-
-def _weighting(words: str) -> Reading | None:
-    is_t1 = T1.search(words)
-    if NOT_T1.search(words) and not is_t1:
-        return Reading(Verdict.OTHER, "its description names another sequence")
-    pre, post = PRE.search(words), POST.search(words)
-    if pre and not (post and post[0] == "post" and post.start() > pre.start()):
-        return Reading(Verdict.PRE, "its description says before contrast")
-    if post:
-        return Reading(Verdict.POST, "its description says after contrast")
-    if is_t1:
-        return Reading(Verdict.UNDECIDED, "its description says T1, and nothing of contrast")
-    return FAST_SPIN_ECHO if re.search("[ft]se(?![a-z])", words) else None
+NOT_ANATOMY = re.compile(r"^SUB|SUBTRACT|MIP|^LOCALIZER$|^ADC$|^DIFFUSION$|^PERFUSION$|^MOSAIC$|MAP$")
+REFORMATTED = re.compile("MPR|REFORMAT|PROJECTION|RESAMPLED")
+CORRECTED = {"DIS2D", "DIS3D"}
+"""Siemens: corrected for the gradients' distortion. `ND` is the twin that is not."""
+DIXON_PARTS = {"W", "WATER", "IP", "IN_PHASE"}
 
 
 def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
@@ -122,22 +31,52 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
         if re.search(rule.description.pattern, description, re.IGNORECASE):
             verdict = Verdict.POST if rule.verdict == "post-contrast" else Verdict.OTHER
             return Reading(verdict, f"the site's series rule {place} says {rule.verdict}")
-    reading = read_description(description)
-    problem = _wrong_kind(header)
-    if not problem and (reading is None or reading.diagnostic) and _is_flair(header, description.lower()):
-        return Reading(Verdict.FLAIR, "it is a FLAIR")
-    if problem := problem or _wrong_timing(header):
+    if problem := wrong_kind(header):
         return Reading(Verdict.OTHER, problem)
-    if reading is FAST_SPIN_ECHO and 0 < (number(header, "RepetitionTime") or 0) < 1000:
-        reading = None
-    if reading and not (reading.is_candidate and reading.verdict is Verdict.UNDECIDED):
+    if _is_flair(header, words_of(description)):
+        return Reading(Verdict.FLAIR, "it is a FLAIR")
+    if problem := _wrong_timing(header):
+        return Reading(Verdict.OTHER, problem)
+    has_short_echo = 0 < (number(header, "EchoTime") or 0) <= GRADIENT_ECHO_MS
+    reading = read_description(description, has_short_echo or 0 < _repetition_ms(header) < SHORT_REPETITION_MS)
+    if reading and not (reading.is_likely and reading.verdict is Verdict.UNDECIDED):
         return reading
-    if not NO_AGENT.fullmatch(text(header, "ContrastBolusAgent").lower()) or values(
-        header, "ContrastBolusAgentSequence"
-    ):
+    agent = text(header, "ContrastBolusAgent").lower()
+    if not NO_AGENT.fullmatch(agent) or values(header, "ContrastBolusAgentSequence"):
         # Some scanners copy the agent into every series of the exam, so this does not decide it.
         return Reading(Verdict.UNDECIDED, "its header names a contrast agent")
     return reading or Reading(Verdict.UNDECIDED, "its header does not say what it is")
+
+
+def image_type(header: Dataset) -> list[str]:
+    return text(header, "ImageType").upper().split()
+
+
+def wrong_kind(header: Dataset) -> str | None:
+    if any(map(NOT_ANATOMY.search, image_type(header))):
+        return "its image type is a localizer, a subtraction, a projection or a map"
+    if text(header, "PhotometricInterpretation") not in ("MONOCHROME2", "MONOCHROME1", ""):
+        return "it is not an ordinary grey image"
+    if "EP" in text(header, "ScanningSequence").split():
+        return "it is echo-planar"
+    return None
+
+
+def is_original(header: Dataset) -> bool:
+    """On the slices that were acquired. A scanner calls corrected and Dixon images derived, though they are."""
+    kinds = image_type(header)
+    if any(map(REFORMATTED.search, kinds)):
+        return False
+    return "DERIVED" not in kinds[:1] or not (CORRECTED | DIXON_PARTS).isdisjoint(kinds)
+
+
+def corrected_dimensions(header: Dataset) -> int:
+    """In how many dimensions distortion is corrected. Most scanners correct two, and do not say so."""
+    kinds = image_type(header)
+    if "DIS3D" in kinds:
+        return 3
+    says_none = "ND" in kinds or text(header, "SeriesDescription").endswith("_ND")
+    return 0 if says_none and "DIS2D" not in kinds else 2
 
 
 def _is_flair(header: Dataset, words: str) -> bool:
@@ -148,22 +87,13 @@ def _is_flair(header: Dataset, words: str) -> bool:
     return bool(FLAIR.search(words)) and not T1.search(words) and not 0 < echo_ms <= T1_ECHO_MS
 
 
-def _wrong_kind(header: Dataset) -> str | None:
-    kinds = set(text(header, "ImageType").upper().split())
-    if any(
-        re.search(r"^SUB|SUBTRACT|MIP|^LOCALIZER$|^ADC$|^DIFFUSION$|^PERFUSION$|^MOSAIC$|MAP$", kind) for kind in kinds
-    ):
-        return "its image type is a localizer, a subtraction, a projection or a map"
-    if text(header, "PhotometricInterpretation") not in ("MONOCHROME2", ""):
-        return "it is not an ordinary grey image"
-    if "EP" in text(header, "ScanningSequence").split():
-        return "it is echo-planar"
-    return None
+def _repetition_ms(header: Dataset) -> float:
+    timing = item(item(header, "SharedFunctionalGroupsSequence"), "MRTimingAndRelatedParametersSequence") or header
+    return number(timing, "RepetitionTime") or 0
 
 
 def _wrong_timing(header: Dataset) -> str | None:
-    timing = item(item(header, "SharedFunctionalGroupsSequence"), "MRTimingAndRelatedParametersSequence") or header
-    repetition_ms, echo_ms = number(timing, "RepetitionTime") or 0, number(header, "EchoTime") or 0
+    repetition_ms, echo_ms = _repetition_ms(header), number(header, "EchoTime") or 0
     inverted = number(header, "InversionTime") or re.search(
         "IR|MP|GR", text(header, "ScanningSequence") + text(header, "SequenceVariant")
     )

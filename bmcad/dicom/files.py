@@ -7,18 +7,16 @@ from pathlib import Path
 
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_frames
 from pydicom.filereader import read_dataset
-from pydicom.pixels import pixel_array
 
 from bmcad import limits
 from bmcad.dicom.header import number, text
+from bmcad.dicom.pixels import SYNTAXES, stored_values
 from bmcad.errors import BmcadError, CorruptError
 from bmcad.imaging.volume import Array
 
 MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 IMAGE_PIXEL_GROUP = 0x0028
-_JPEG_FAMILY = {*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes}
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,21 +32,21 @@ class Instance:
 
     def pixels(self) -> Array:
         """The stored values, as (frames, rows, columns)."""
+        image = f"image {number(self.header, 'InstanceNumber') or 0:.0f}"
+        syntax = uid.UID(text(self.header.file_meta, "TransferSyntaxUID") or uid.ImplicitVRLittleEndian)
+        if syntax not in SYNTAXES:
+            name = syntax.name if syntax.is_valid else "one that is malformed"
+            raise CorruptError(
+                f"{image} has a transfer syntax that bmcad does not decode: {name}; export it uncompressed"
+            )
         try:
             dataset = self._whole()
-            syntax = dataset.file_meta.setdefault("TransferSyntaxUID", uid.ImplicitVRLittleEndian).value
-            frames = int(number(dataset, "NumberOfFrames") or 1)
-            if syntax in _JPEG_FAMILY:
-                # Decoders fill in what is missing from a cut stream without complaint, or crash on it.
-                for frame in generate_frames(dataset.PixelData, number_of_frames=frames):
-                    if b"\xff\xd9" not in frame[-16:]:
-                        raise EOFError
-            return pixel_array(dataset).reshape(frames, dataset.Rows, dataset.Columns)
+            dataset.file_meta.TransferSyntaxUID = syntax
+            return stored_values(dataset, syntax)
         except MemoryError, FileNotFoundError, PermissionError:
             raise
         except Exception as error:  # Each decoder has its own errors, and their text may quote the header.
-            image = number(self.header, "InstanceNumber") or 0
-            raise CorruptError(f"image {image:.0f} cannot be decoded: its pixels are cut short or corrupt") from error
+            raise CorruptError(f"{image} cannot be decoded: its pixels are cut short or corrupt") from error
 
     def _whole(self) -> Dataset:
         """Some vendors' headers take longer to parse than the pixels to decode, so they are not parsed again."""

@@ -44,9 +44,13 @@ def number(dataset: Dataset, keyword: str) -> float | None:
     return next(iter(numbers(dataset, keyword)), None)
 
 
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    return [value for value in values(dataset, keyword) if isinstance(value, Dataset)]
+
+
 def item(dataset: Dataset, keyword: str) -> Dataset:
     """The first item of a sequence, or an empty one."""
-    return next((value for value in values(dataset, keyword) if isinstance(value, Dataset)), Dataset())
+    return next(iter(items(dataset, keyword)), Dataset())
 
 
 def date(dataset: Dataset, keyword: str) -> dt.date | None:

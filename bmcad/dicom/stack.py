@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum, auto
 from itertools import pairwise
 
 import numpy as np
@@ -10,7 +11,8 @@ from pydicom import Dataset
 
 from bmcad import limits
 from bmcad.dicom.files import Instance
-from bmcad.dicom.header import item, number, numbers, text, values
+from bmcad.dicom.header import item, items, number, numbers, text
+from bmcad.dicom.pixels import signal
 from bmcad.errors import CorruptError, IncompleteError, UnsuitableError
 from bmcad.imaging.volume import Array, Grid, Volume
 
@@ -19,6 +21,23 @@ MAX_STEP_MM = 8.0
 SAME_PLACE_MM = 0.05
 SAME_COSINE = 1e-3
 NOT_MAGNITUDE = {"P", "R", "I", "PHASE", "REAL", "IMAGINARY"}
+
+
+class Component(IntEnum):
+    """Of the signal, from the least useful to the most."""
+
+    NOT_MAGNITUDE = auto()
+    FAT = auto()
+    OPPOSED_PHASE = auto()
+    WHOLE = auto()
+    WATER = auto()
+
+
+DIXON_COMPONENTS = {
+    **dict.fromkeys(["F", "FAT", "FAT_FRAC", "FAT_FRACTION", "FF"], Component.FAT),
+    **dict.fromkeys(["OP", "OUT_PHASE", "OPP_PHASE", "OUT_OF_PHASE"], Component.OPPOSED_PHASE),
+    **dict.fromkeys(["W", "WATER"], Component.WATER),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +51,7 @@ class Frame:
     thickness_mm: float | None
     echo_ms: float
     repeat: float
-    is_magnitude: bool
+    component: Component
     rescale: tuple[float, float]
 
     @property
@@ -40,12 +59,19 @@ class Frame:
         return (number(self.instance.header, "InstanceNumber") or 0) + self.index
 
 
-def _frames(instance: Instance) -> Iterator[Frame]:
+def _component(kinds: list[str]) -> Component:
+    if not NOT_MAGNITUDE.isdisjoint(kinds[2:4]):
+        return Component.NOT_MAGNITUDE
+    return next((DIXON_COMPONENTS[kind] for kind in kinds[2:] if kind in DIXON_COMPONENTS), Component.WHOLE)
+
+
+def frames_of(instance: Instance) -> Iterator[Frame]:
+    """Those that have a place. Scanners add pictures of text and of the slices' plan, which have none."""
     header = instance.header
     shared = item(header, "SharedFunctionalGroupsSequence")
-    groups = [group for group in values(header, "PerFrameFunctionalGroupsSequence") if isinstance(group, Dataset)]
+    groups = items(header, "PerFrameFunctionalGroupsSequence")
     if (number(header, "NumberOfFrames") or 1) != max(len(groups), 1):
-        raise CorruptError("a multi-frame image does not give the position of each frame")
+        return
     for index, own in enumerate(groups or [None]):
 
         def macro(keyword: str, own: Dataset | None = own) -> Dataset:
@@ -57,8 +83,10 @@ def _frames(instance: Instance) -> Iterator[Frame]:
         cosines = numbers(macro("PlaneOrientationSequence"), "ImageOrientationPatient")
         plane = [*cosines, *numbers(measures, "PixelSpacing"), *numbers(header, "Rows"), *numbers(header, "Columns")]
         if len(position) != 3 or len(cosines) != 6 or len(plane) != 10 or min(plane[6:]) <= 0:
-            raise CorruptError("an image lacks a valid position, orientation, pixel spacing or size")
-        kinds = text(macro("MRImageFrameTypeSequence"), "ImageType" if own is None else "FrameType").split()
+            continue
+        frame_type = macro("MRImageFrameTypeSequence")
+        kinds = text(frame_type, "ImageType" if own is None else "FrameType").upper().split()
+        is_magnitude = text(frame_type, "ComplexImageComponent") not in NOT_MAGNITUDE
         repeats = ("TemporalPositionIndex", "TemporalPositionIdentifier", "AcquisitionNumber")
         yield Frame(
             instance=instance,
@@ -68,7 +96,7 @@ def _frames(instance: Instance) -> Iterator[Frame]:
             thickness_mm=abs(number(measures, "SpacingBetweenSlices") or 0) or number(measures, "SliceThickness"),
             echo_ms=number(echo, "EchoTime") or number(echo, "EffectiveEchoTime") or number(header, "EchoNumbers") or 0,
             repeat=next(filter(None, (number(content, keyword) for keyword in repeats)), 0),
-            is_magnitude=NOT_MAGNITUDE.isdisjoint(kinds[2:4]),
+            component=_component(kinds) if is_magnitude else Component.NOT_MAGNITUDE,
             rescale=(number(scale, "RescaleSlope") or 1, number(scale, "RescaleIntercept") or 0),
         )
 
@@ -87,7 +115,7 @@ class Stack:
 
     @classmethod
     def build(cls, instances: Sequence[Instance]) -> Stack:
-        frames = _main_plane([frame for instance in instances for frame in _frames(instance)])
+        frames = _main_plane(_best_component([frame for instance in instances for frame in frames_of(instance)]))
         plane = np.median([frame.plane for frame in frames], axis=0)
         along_row, along_column = plane[:3], plane[3:6]
         normal = np.cross(along_row, along_column)
@@ -114,9 +142,7 @@ class Stack:
         for instance, slots in wanted.items():
             pixels = instance.pixels()
             for slot, frame in slots:
-                voxels[slot] = pixels[frame.index]
-                if frame.rescale != (1, 0):
-                    voxels[slot] = voxels[slot] * frame.rescale[0] + frame.rescale[1]
+                voxels[slot] = signal(pixels[frame.index], instance.header, *frame.rescale)
         if len({len(place) for place in self.places}) > 1:
             for first, *_, last in (place for place in self.places if len(place) > 1):
                 if not np.array_equal(first.instance.pixels()[first.index], last.instance.pixels()[last.index]):
@@ -124,11 +150,17 @@ class Stack:
         return Volume(voxels, self.grid)
 
 
+def _best_component(frames: list[Frame]) -> list[Frame]:
+    if not frames:
+        raise CorruptError("no image has a valid position, orientation, pixel spacing and size")
+    best = max(frame.component for frame in frames)
+    if best <= Component.FAT:
+        raise UnsuitableError("it has only fat images" if best is Component.FAT else "it has no magnitude images")
+    return [frame for frame in frames if frame.component is best]
+
+
 def _main_plane(frames: list[Frame]) -> list[Frame]:
     """The largest set of parallel frames: Philips and GE put a reference picture into a reformat's series."""
-    frames = [frame for frame in frames if frame.is_magnitude]
-    if not frames:
-        raise UnsuitableError("it has no magnitude images")
     keys = [tuple(frame.plane.round(2) + 0) for frame in frames]
     commonest = frames[keys.index(Counter(keys).most_common(1)[0][0])].plane
     return [frame for frame in frames if np.abs(frame.plane - commonest).max() < SAME_COSINE]

@@ -21,7 +21,11 @@ LEAST_BACKGROUND = 0.9
 LEAST_VESSEL_LIFT = 0.3
 VESSEL_DEVIATIONS = 2.8
 """How far over the tissue around it a voxel must stand to be a vessel."""
+MASS_LEVEL = 1.25
 # Sizes, in voxels of 2 mm.
+LEAST_MASS_RADIUS = 10
+MASS_GAP = 2
+"""Between a bright rim and a dark core lies a thin layer that looks like tissue."""
 NEIGHBOURHOOD = 11
 DEPTHS = (3, 7, 13)
 """The cubes that erode the brain to its inside, to below the cortex, and to deep tissue."""
@@ -52,7 +56,7 @@ class Appearance:
 
     @property
     def contrast(self) -> Contrast:
-        if self.fluid > BRIGHT_FLUID or self.cortex > BRIGHT_CORTEX:
+        if not _is_t1(self.fluid, self.cortex):
             return Contrast.NOT_T1
         if self.spread_per_mille >= CLEAR_PER_MILLE and self.midline_per_mille >= CLEAR_MIDLINE_PER_MILLE:
             return Contrast.GIVEN
@@ -75,12 +79,34 @@ def appearance(brain: Volume) -> Appearance:
     height, length, width = voxels.shape
     middle = slice(width // 2 - MIDLINE_HALF_WIDTH, width // 2 + MIDLINE_HALF_WIDTH)
     back_of_midline = np.s_[int(SKULL_BASE_SHARE * height) :, length // 2 :, middle]
+
+    def weighting(within: Array | bool) -> tuple[float, float]:
+        brain, cortex, white = (voxels[part & within] for part in (inside, inside & ~below_cortex, deep))
+        level = 1 if within is True else max(_percentile(brain, 50), 1e-3)
+        return _percentile(brain, 82) / level, _percentile(cortex, 50) / max(_percentile(white, 60), 1e-3)
+
+    fluid, cortex = weighting(True)
+    if not _is_t1(fluid, cortex):
+        fluid, cortex = weighting(_away_from_any_mass(voxels, inside))
     return Appearance(
-        fluid=_percentile(voxels[inside], 82),
-        cortex=_percentile(voxels[inside & ~below_cortex], 50) / max(_percentile(voxels[deep], 60), 1e-3),
+        fluid=fluid,
+        cortex=cortex,
         spread_per_mille=_percentile(np.array([per_mille(block) for block in blocks]), 50),
         midline_per_mille=per_mille(back_of_midline),
     )
+
+
+def _is_t1(fluid: float, cortex: float) -> bool:
+    return fluid <= BRIGHT_FLUID and cortex <= BRIGHT_CORTEX
+
+
+def _away_from_any_mass(voxels: Array, inside: Array) -> Array | bool:
+    """A very large lesion, bright or necrotic, passes for fluid. It is solid, as fluid seldom is."""
+    unlike_tissue = inside & ((voxels < TISSUE_LEVELS[0]) | (voxels > MASS_LEVEL))
+    depth = ndimage.distance_transform_edt(ndimage.binary_closing(unlike_tissue, iterations=MASS_GAP))
+    if depth.max() < LEAST_MASS_RADIUS:
+        return True
+    return ndimage.distance_transform_edt(depth < LEAST_MASS_RADIUS) > LEAST_MASS_RADIUS + MASS_GAP
 
 
 def _vessels(voxels: Array, inside: Array) -> Array:

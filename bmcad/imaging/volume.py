@@ -147,6 +147,12 @@ class Volume:
     def moved(self, matrix: Array) -> Volume:
         return Volume(self.voxels, self.grid.moved(matrix))
 
+    def upright(self) -> Volume:
+        """The same voxels, with the axes reordered and flipped to lie as near to upright as they can."""
+        axes = self.grid.nearest_upright_axes()
+        spacing_mm = self.grid.spacing_mm[np.abs(self.grid.axes.T @ axes).argmax(0)]
+        return self.resample(Grid.around(self.grid.corners_lps_mm, spacing_mm, axes), nearest=True)
+
     def resample(self, grid: Grid, *, nearest: bool = False, outside: float = 0) -> Volume:
         """Sample onto another grid: linearly as float32, or by nearest voxel in the same type."""
         source = self if nearest or self.voxels.dtype != np.float16 else self.with_voxels(self.voxels.astype("f4"))

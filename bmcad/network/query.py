@@ -14,8 +14,10 @@ from bmcad.config import Archive, SeriesRule
 from bmcad.dicom.classify import classify
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import Identity, dataset_of, date, text
+from bmcad.dicom.pixels import SYNTAXES
+from bmcad.dicom.series_words import Verdict
 from bmcad.network.peers import PeerError, associate
-from bmcad.network.receive import SYNTAXES, Keep, store_handler
+from bmcad.network.receive import Keep, store_handler
 
 FIND, MOVE, GET = (f"1.2.840.10008.5.1.4.1.2.2.{n}" for n in (1, 2, 3))
 PENDING = (0xFF00, 0xFF01)
@@ -74,9 +76,9 @@ class PriorSearch:
             for series in self._answers(link.send_c_find(query, FIND))
             if text(series, "Modality") in ("MR", "")
         }
-        if not any(reading.is_candidate for reading in readings.values()):
+        if not any(reading.may_be_t1 for reading in readings.values()):
             return []
-        return [series_uid for series_uid, reading in readings.items() if reading.may_have_a_role]
+        return [series_uid for series_uid, reading in readings.items() if reading.verdict is not Verdict.OTHER]
 
     def _answers(self, responses: Iterator[tuple[Dataset, Dataset | None]]) -> Iterator[Dataset]:
         for status, identifier in responses:

@@ -14,6 +14,7 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 from bmcad import limits
 from bmcad.config import Node
 from bmcad.dicom.header import number, text
+from bmcad.dicom.pixels import SYNTAXES
 from bmcad.errors import BmcadError
 from bmcad.network.patches import adopt_server, make_prompt
 from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
@@ -23,22 +24,6 @@ log = logging.getLogger(__name__)
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 IDLE_SECONDS = 300
 HANDSHAKE_SECONDS = 15
-SYNTAXES = [
-    uid.ExplicitVRLittleEndian,
-    uid.ImplicitVRLittleEndian,
-    uid.JPEGLosslessSV1,
-    uid.JPEGLossless,
-    uid.JPEGLSLossless,
-    uid.JPEG2000Lossless,
-    uid.RLELossless,
-    uid.DeflatedExplicitVRLittleEndian,
-    uid.ExplicitVRBigEndian,
-    uid.JPEG2000,
-    uid.JPEGLSNearLossless,
-    uid.JPEGExtended12Bit,
-    uid.JPEGBaseline8Bit,
-]
-"""Those that bmcad decodes, the lossless ones first."""
 
 type Keep = Callable[[Dataset, bytes], None]
 """Puts an object on disk, given its header and its file, or raises."""

@@ -12,7 +12,8 @@ from bmcad.pipeline.measure import Measurer, midline_of
 from bmcad.pipeline.other_series import align_other_series
 from bmcad.pipeline.record import Analysis, Outcome
 from bmcad.pipeline.segment import segment
-from bmcad.pipeline.select_series import Choice, Chooser, Series
+from bmcad.pipeline.select_series import Choice, Chooser
+from bmcad.pipeline.series import Series
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.device import pick_device

@@ -5,13 +5,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from bmcad.dicom.classify import Verdict
+from bmcad.dicom.series_words import Verdict
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.appearance import Contrast, appearance
 from bmcad.imaging.within_study import align_series
-from bmcad.pipeline.select_series import Series
+from bmcad.imaging.zero_level import with_true_zero
+from bmcad.pipeline.series import Series
 from bmcad.storage.heads import Head, save_head
 from bmcad.storage.store import Store
 from bmcad.tracking.exam_facts import AlignedSeries, Role
@@ -44,7 +45,7 @@ def align_other_series(
     tried = 0
     for series in found:
         open_roles = {role for (verdict, _), role in ROLE_OF.items() if verdict is series.reading.verdict} - set(filled)
-        is_other = series.header_text("SeriesInstanceUID") != analysed.series_uid
+        is_other = series.uid != analysed.series_uid
         if open_roles and is_other and series.reading.diagnostic and tried < MAX_TRIED:
             with suppress(BmcadError):  # No fault in another series may cost the exam its report.
                 stack = series.stack or Stack.build(series.instances)
@@ -61,7 +62,7 @@ def align_other_series(
 def _align(
     store: Store, study_uid: str, series: Series, stack: Stack, head: Head, open_roles: set[Role]
 ) -> AlignedSeries | None:
-    image = stack.load().binned(float(head.levels.grid.spacing_mm.min()))
+    image = with_true_zero(stack.load()).binned(float(head.levels.grid.spacing_mm.min()))
     matrix = align_series(head.levels, head.inside, image)
     if matrix is None:
         return None

@@ -5,18 +5,17 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 
 from bmcad.config import SeriesRule
-from bmcad.dicom.classify import Reading, Verdict, classify
 from bmcad.dicom.files import Instance, group_by
-from bmcad.dicom.header import number, text, time
+from bmcad.dicom.header import text
+from bmcad.dicom.series_words import Verdict
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError, CorruptError, IncompleteError, NotBrainError, UnsuitableError
 from bmcad.imaging.appearance import Contrast, appearance, cut_share
+from bmcad.pipeline.series import Series
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.model import Scan
 
-THIN_MM = 2.05
-AXIAL_COSINE = 0.7
 WHOLE_CUT = 0.27
 USABLE_CUT = 0.6
 """How much of its largest cross-section a brain may have at the images' edge, to count as whole and as usable."""
@@ -42,42 +41,6 @@ DOUBT_IF_VOUCHED_FOR = {
 }
 
 
-@dataclass(eq=False)
-class Series:
-    instances: list[Instance]
-    reading: Reading
-    stack: Stack | None = None
-    problem: BmcadError | None = None
-    """Why it was passed over."""
-
-    def header_text(self, keyword: str) -> str:
-        return text(self.instances[0].header, keyword)
-
-    @property
-    def number(self) -> float:
-        return number(self.instances[0].header, "SeriesNumber") or 0
-
-    @property
-    def is_candidate(self) -> bool:
-        return self.reading.is_candidate
-
-    def rank(self, prior_sequence: str | None) -> tuple[object, ...]:
-        """Higher is better: thin, original, like the prior, said to be post-contrast, axial, and then the latest."""
-        header, kinds = self.instances[0].header, self.header_text("ImageType").upper()
-        step_mm = self.stack.grid.spacing_mm.max() if self.stack else number(header, "SliceThickness") or 1
-        return (
-            step_mm <= THIN_MM,
-            not kinds.startswith("DERIVED") and "PROJECTION" not in kinds and "REFORMAT" not in kinds,
-            self.header_text("ScanningSequence") == prior_sequence,
-            self.reading.verdict is Verdict.POST,
-            -round(step_mm),
-            self.stack is not None and abs(self.stack.grid.axes[2, 0]) > AXIAL_COSINE,
-            time(header, "AcquisitionTime") or time(header, "SeriesTime"),
-            self.number,
-            self.header_text("SeriesInstanceUID"),
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Choice:
     source: Source
@@ -85,6 +48,7 @@ class Choice:
     scan: Scan | None
     """None where this very series has been analysed before."""
     partial: bool = False
+    doubt: Doubt = Doubt.NONE
 
 
 @dataclass(frozen=True)
@@ -96,45 +60,44 @@ class Chooser:
     def survey(self, instances: Sequence[Instance], prior_sequence: str | None = None) -> list[Series]:
         """Every series, the likeliest first."""
         ordered = sorted(instances, key=lambda instance: text(instance.header, "SOPInstanceUID"))
-        found = [
-            Series(group, classify(group[0].header, self.rules))
-            for group in group_by(ordered, "SeriesInstanceUID").values()
-        ]
-        vouched = self.assume_t1c and not any(series.is_candidate for series in found)
+        found = [Series.of(group, self.rules) for group in group_by(ordered, "SeriesInstanceUID").values()]
+        vouched = self.assume_t1c and not any(series.reading.is_likely for series in found)
         for series in found:
             try:
-                if not (series.is_candidate or vouched):
+                if not (series.reading.may_be_t1 or vouched):
                     raise UnsuitableError(series.reading.reason)
                 series.stack = Stack.build(series.instances)
             except BmcadError as error:
                 series.problem = error
-        return sorted(found, key=lambda series: series.rank(prior_sequence), reverse=True)
+        return sorted(found, key=lambda series: series.preference(prior_sequence), reverse=True)
 
     def choose(self, found: Sequence[Series], final: bool, known_fingerprint: str | None = None) -> Choice:
         """Until the choice is `final`, a likely series that lacks images is waited for, not passed over."""
-        fallbacks: list[tuple[Doubt, Choice]] = []
+        fallbacks: list[Choice] = []
         for series in found:
             if series.stack and series.problem is None:
                 source = Source.of(series.stack)
                 if source.fingerprint == known_fingerprint:
                     return Choice(source, "", None)
                 try:
-                    choice, doubt = self._look(series, series.stack, source, final)
-                    if not doubt:
+                    choice = self._look(series, series.stack, source, final)
+                    if not choice.doubt:
                         return choice
-                    fallbacks.append((doubt, choice))
+                    fallbacks.append(choice)
                 except BmcadError as error:
                     series.problem = error
+            if not series.reading.is_likely:
+                continue
             worth_waiting = isinstance(series.problem, IncompleteError) and series.reading.verdict is Verdict.POST
             if worth_waiting and not final:
                 raise IncompleteError(_stated([series]))
             if isinstance(series.problem, CorruptError) and series.stack:
                 raise CorruptError(_stated([series]))
         if fallbacks:
-            return min(fallbacks, key=lambda fallback: fallback[0])[1]
+            return min(fallbacks, key=lambda fallback: fallback.doubt)
         raise _refusal(found)
 
-    def _look(self, series: Series, stack: Stack, source: Source, final: bool) -> tuple[Choice, Doubt]:
+    def _look(self, series: Series, stack: Stack, source: Source, final: bool) -> Choice:
         """The series as a choice. With any doubt, it is used only if nothing is better."""
         image = stack.load()
         scan = self.masker.scan(image)
@@ -144,16 +107,17 @@ class Chooser:
                 "it does not cover the brain: slices are missing at one end, or the field of view is small"
             )
         contrast, partial = appearance(scan.brain).contrast, cut > WHOLE_CUT
-        why = f"{series.reading.reason}, and {contrast.value}"
+        reading = series.reading
         if contrast is Contrast.GIVEN:
-            return Choice(source, why, scan, partial), Doubt.PARTIAL if partial else Doubt.NONE
-        if contrast is Contrast.DOUBTFUL and series.reading.verdict is Verdict.POST:
-            choice = Choice(source, f"{series.reading.reason}, though {contrast.value}", scan, partial)
-            return choice, Doubt.PARTIAL_AND_WEAK_CONTRAST if partial else Doubt.WEAK_CONTRAST
+            why = f"{reading.reason}, {'and' if reading.is_likely else 'but'} {contrast.value}"
+            return Choice(source, why, scan, partial, Doubt.PARTIAL if partial else Doubt.NONE)
+        if contrast is Contrast.DOUBTFUL and reading.verdict is Verdict.POST and reading.is_likely:
+            doubt = Doubt.PARTIAL_AND_WEAK_CONTRAST if partial else Doubt.WEAK_CONTRAST
+            return Choice(source, f"{reading.reason}, though {contrast.value}", scan, partial, doubt)
         if self.assume_t1c:
-            choice = Choice(source, "the caller vouched for it as a post-contrast T1", scan, partial)
-            return choice, DOUBT_IF_VOUCHED_FOR[contrast]
-        raise UnsuitableError(contrast.value)
+            why = "the caller vouched for it as a post-contrast T1"
+            return Choice(source, why, scan, partial, DOUBT_IF_VOUCHED_FOR[contrast])
+        raise UnsuitableError(contrast.value if reading.is_likely else f"{reading.reason}, and {contrast.value}")
 
 
 def _stated(found: Sequence[Series]) -> str:
@@ -163,7 +127,7 @@ def _stated(found: Sequence[Series]) -> str:
 
 
 def _refusal(found: Sequence[Series]) -> BmcadError:
-    candidates = [series for series in found if series.is_candidate] or found
+    candidates = [series for series in found if series.reading.is_likely] or found
     problems = [series.problem for series in candidates]
     message = f"no usable post-contrast T1 of a brain ({_stated(candidates)})"
     if any(isinstance(problem, CorruptError) for problem in problems):

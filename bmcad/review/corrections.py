@@ -1,22 +1,22 @@
 """A SEG that comes back from a viewer. Only what the reader changed in it becomes a decision."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from pydicom import Dataset
 
 from bmcad import limits
 from bmcad.config import Config
-from bmcad.dicom.contours import read_structures, referenced_series
+from bmcad.dicom.contours import DrawnOn, read_structures
 from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import text
+from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError
 from bmcad.imaging.components import LEVEL_SET_MARGIN, components, level_set_of
 from bmcad.imaging.measure import label_map, on_grid
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.reporting.words import number_of
 from bmcad.review.outlining import Outlining
-from bmcad.segmentation.labels import NOT_LESION
+from bmcad.segmentation.labels import AROUND_A_LESION, WITH_A_MARGIN, why_no_lesion
 from bmcad.storage import corrections, durable, exams, reports
 from bmcad.storage.corrections import Correction
 from bmcad.storage.store import Store, opaque
@@ -24,7 +24,6 @@ from bmcad.tracking.history import Exam
 
 PROPOSALS_PER_EXAM = 20
 DESCRIPTION_LENGTH = 64
-LESION_SEGMENT = re.compile(f"^(?!.*({NOT_LESION}))", re.IGNORECASE)
 
 
 def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
@@ -33,7 +32,7 @@ def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
     name = f"correction-{opaque(sop_uid)}.dcm"
     with store.write() as transaction:
         exam = exams.of_study(transaction, text(header, "StudyInstanceUID"))
-        if not (exam and exam.facts and referenced_series(header) == exam.facts.series_uid):
+        if not (exam and exam.facts and _is_drawn_on(header, exams.source(transaction, exam.id))):
             return
         own = [
             report.objects.get("seg", {}).get("sop_instance_uid") for report in reports.of_exams(transaction, [exam.id])
@@ -44,6 +43,16 @@ def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
             raise BmcadError(f"{PROPOSALS_PER_EXAM} corrections of that exam are waiting for review")
         durable.write_file(store.study_folder(exam.study_uid) / name, content)
         corrections.add(transaction, exam.id, name, text(header, "SeriesDescription")[:DESCRIPTION_LENGTH])
+
+
+def _is_drawn_on(header: Dataset, source: Source) -> bool:
+    """By the most that it names: the series, the images, or only the frame of reference."""
+    drawn_on = DrawnOn.read(header)
+    if drawn_on.series_uids:
+        return source.series_uid in drawn_on.series_uids
+    if drawn_on.image_uids:
+        return any(one.sop_instance_uid in drawn_on.image_uids for one in source.slices)
+    return source.frame_of_reference_uid in drawn_on.frame_uids
 
 
 def find_correction(store: Store, key: int) -> tuple[Correction, Exam]:
@@ -59,10 +68,16 @@ def read_correction(store: Store, correction: Correction, exam: Exam) -> list[Vo
     assert exam.facts
     path, grid = store.study_folder(exam.study_uid) / correction.file, exam.facts.grid
     instance = read_instance(path)
-    if instance and referenced_series(instance.header) != exam.facts.series_uid:
+    with store.read() as transaction:
+        source = exams.source(transaction, exam.id)
+    if instance and not _is_drawn_on(instance.header, source):
         raise BmcadError("it was drawn on another series than the one that has been analysed since")
     parts: list[Volume] = []
-    for mask in read_structures(path, grid, LESION_SEGMENT):
+    for segment in read_structures(path):
+        # A reader may name a lesion by its place alone, so anatomy is not left out here.
+        if {why_no_lesion(segment.name), why_no_lesion(segment.kind)} & {AROUND_A_LESION, WITH_A_MARGIN}:
+            continue
+        mask = segment.mask_on(grid)
         parts += [level_set_of(own, grid.crop(box)) for box, own in components(mask, LEVEL_SET_MARGIN)]
         if len(parts) > limits.LESIONS:
             raise BmcadError(f"it has over {limits.LESIONS} separate outlines")

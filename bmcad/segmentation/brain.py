@@ -7,6 +7,7 @@ import torch
 from bmcad.errors import NotBrainError
 from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.imaging.zero_level import with_true_zero
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.networks.linknet import LinkNet
 from bmcad.segmentation.preprocess import SPACING_MM
@@ -29,6 +30,7 @@ class BrainMasker:
         self.finder, self.outliner = LinkNet("bbox_model", device), LinkNet("model", device)
 
     def scan(self, image: Volume) -> Scan:
+        image = with_true_zero(image)
         head = image.binned(SPACING_MM)
         return Scan(head, self.mask(head), image)
 

@@ -2,31 +2,33 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
-from pydicom import uid
+import numpy as np
 
-from bmcad.dicom.contours import CONTOUR_CLASSES, read_structures, referenced_series
+from bmcad.dicom.classify import classify
+from bmcad.dicom.contours import CONTOUR_CLASSES, DrawnOn, Structure, read_structures
 from bmcad.dicom.files import Instance, group_by, read_instance
 from bmcad.dicom.header import text
 from bmcad.dicom.source import MANUFACTURER
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
-from bmcad.segmentation.labels import NOT_LESION
+from bmcad.segmentation.labels import names_a_lesion, why_no_lesion
 from bmcad.training.cases import LESION
+from bmcad.training.labelled import LabelledScan
 
-LESION_NAMES = r"gtv|met(?![a-z]{2})|metasta|lesion|tumou?r|neoplasm|necro|enhanc"
+TARGET_TYPES = ("GTV", "CTV", "PTV", "")
+"""Planning systems often type every target PTV, so among these the name decides."""
+WIDEST_LESION_MM = 100
 
 
-def contoured_series(
-    folder: Path, structures: str | None
-) -> Iterator[tuple[str, str, Callable[[], tuple[Volume, Volume]]]]:
-    """Each as (name, patient, reader). bmcad's own unverified results are never taken for labels."""
+def contoured_series(folder: Path, structures: str | None) -> Iterator[LabelledScan]:
+    """bmcad's own unverified results are never taken for labels."""
     try:
-        wanted = re.compile(structures or f"^(?!.*({NOT_LESION})).*({LESION_NAMES})", re.IGNORECASE)
+        wanted = re.compile(structures, re.IGNORECASE) if structures else None
     except re.error as error:
         raise BmcadError(f"--structures is not a regular expression: {error}") from error
     instances = [found for path in sorted(folder.rglob("*")) if path.is_file() and (found := read_instance(path))]
@@ -34,30 +36,75 @@ def contoured_series(
     drawn: dict[str, list[Instance]] = {}
     for instance in instances:
         header = instance.header
-        if uid.UID(text(header, "SOPClassUID")) in CONTOUR_CLASSES and text(header, "Manufacturer") != MANUFACTURER:
-            series_uid = referenced_series(header)
-            if series_uid not in series:
-                raise BmcadError(
-                    f"case {instance.path.relative_to(folder)} was drawn on a series that is not MR in {folder}"
-                )
-            drawn.setdefault(series_uid, []).append(instance)
+        if text(header, "SOPClassUID") in CONTOUR_CLASSES and text(header, "Manufacturer") != MANUFACTURER:
+            drawn.setdefault(_source_of(instance, series, folder), []).append(instance)
     for series_uid, contours in drawn.items():
         name = str(contours[0].path.relative_to(folder))
         patient = hashlib.sha256(text(contours[0].header, "PatientID").encode()).hexdigest()
-        yield name, patient, partial(_read, name, series[series_uid], contours, wanted)
+        try:
+            verdicts = [verdict for one in contours for verdict in _verdicts(read_structures(one.path), wanted)]
+        except BmcadError as error:
+            raise BmcadError(f"case {name}: {error}") from error
+        listed = tuple((structure.name, reason) for structure, reason in verdicts)
+        yield LabelledScan(name, patient, partial(_read, name, series[series_uid], contours, wanted), listed)
+
+
+def _source_of(contours: Instance, series: dict[str, list[Instance]], folder: Path) -> str:
+    """The series that it names; else the one whose images it names; else the one T1 in its frame of reference."""
+    drawn_on = DrawnOn.read(contours.header)
+    fitting = [uid for uid in drawn_on.series_uids if uid in series]
+    for keyword, uids in (("SOPInstanceUID", drawn_on.image_uids), ("FrameOfReferenceUID", drawn_on.frame_uids)):
+        fitting = fitting or [uid for uid, images in series.items() if text(images[0].header, keyword) in uids]
+    if len(fitting) > 1:
+        fitting = [uid for uid in fitting if classify(series[uid][0].header).is_likely] or fitting
+    case = f"case {contours.path.relative_to(folder)}"
+    if not fitting:
+        raise BmcadError(f"{case} was drawn on a series that is not MR in {folder}")
+    if len(fitting) > 1:
+        raise BmcadError(f"{case} fits {len(fitting)} series in {folder}; leave only the one that it was drawn on")
+    return fitting[0]
+
+
+def _verdicts(structures: Sequence[Structure], wanted: re.Pattern[str] | None) -> list[tuple[Structure, str | None]]:
+    """Each with the reason why it is left, or None if it is taken for a lesion."""
+    # Some programs give every structure one type, which then says nothing.
+    are_typed = len({one.kind for one in structures}) > 1
+    return [(one, _why_left(one, wanted, are_typed)) for one in structures]
+
+
+def _why_left(structure: Structure, wanted: re.Pattern[str] | None, are_typed: bool) -> str | None:
+    name, kind, contours = structure.name, structure.kind, structure.contours
+    if contours == []:
+        return "no closed contour"
+    if wanted:
+        says = f"{name} {kind}" if contours is None or kind == "GTV" else name
+        return None if wanted.search(name) or wanted.search(says) else "not matched by --structures"
+    if reason := why_no_lesion(name):
+        return reason
+    if contours is None:
+        return None if names_a_lesion(name) or names_a_lesion(kind) else "not named like a lesion"
+    if are_typed and kind not in TARGET_TYPES:
+        return f"its type is {kind}"
+    if max(np.ptp(points, axis=0).max() for points in contours) > WIDEST_LESION_MM:
+        return f"over {WIDEST_LESION_MM} mm across"
+    return None if names_a_lesion(name) or kind == "GTV" else "not named like a lesion"
 
 
 def _read(
-    name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str]
+    name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str] | None
 ) -> tuple[Volume, Volume]:
     try:
         image = Stack.build(images).load()
-        found = [structure for instance in contours for structure in read_structures(instance.path, image.grid, wanted)]
+        verdicts = [verdict for one in contours for verdict in _verdicts(read_structures(one.path), wanted)]
+        taken = [structure for structure, reason in verdicts if reason is None]
+        if not taken:
+            raise BmcadError("no structure is named like a lesion; name them with --structures")
+        labels = np.zeros(image.grid.shape, np.uint8)
+        for structure in taken:
+            mask = structure.mask_on(image.grid)
+            if structure.contours and not mask.any():
+                raise BmcadError(f"the structure {structure.name!r} lies outside the images")
+            labels[mask] = LESION
     except BmcadError as error:
         raise BmcadError(f"case {name}: {error}") from error
-    if not found:
-        raise BmcadError(f"case {name}: no structure is named like a lesion; name them with --structures")
-    labels = found[0]
-    for mask in found[1:]:
-        labels |= mask
-    return image, image.with_voxels((labels * LESION).astype("u1"))
+    return image, image.with_voxels(labels)

@@ -3,18 +3,18 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from bmcad.errors import BmcadError
-from bmcad.imaging.nifti import read_nifti
+from bmcad.imaging.nifti import NiftiFile
 from bmcad.imaging.volume import Array, Volume
-from bmcad.segmentation.labels import names_a_lesion
+from bmcad.segmentation.labels import NO_LABEL, lesion_labels, why_no_lesion
 from bmcad.training.cases import LESION, UNSURE
 from bmcad.training.contoured import contoured_series
+from bmcad.training.labelled import LabelledScan
 
 IMAGE = re.compile(r"(.*?)[-_.]?t1[-_]?(?:c|ce|gd|post)\.nii(?:\.gz)?", re.IGNORECASE)
 MASK = re.compile(r"(.*?)[-_.]?(?:seg|mask|labels?)\.nii(?:\.gz)?", re.IGNORECASE)
@@ -25,21 +25,13 @@ NUMBERED_VISIT = re.compile(r"(?<=\d)[-_]\d{1,3}$")
 MIN_ENHANCING_SHARE = 0.1
 
 
-@dataclass(frozen=True)
-class LabelledScan:
-    name: str
-    patient: str
-    read: Callable[[], tuple[Volume, Volume]]
-    """The image, and on its grid the labels 0, LESION and UNSURE."""
-
-
 def find_scans(folder: Path, structures: str | None = None) -> list[LabelledScan]:
     if not folder.is_dir():
         raise BmcadError(f"{folder} is not a folder")
-    readers = dict(_nnunet(folder) if (folder / "dataset.json").exists() else _brats(folder))
+    readers, labels = _nnunet(folder) if (folder / "dataset.json").exists() else (dict(_brats(folder)), ())
     patients = _patients(list(readers))
-    scans = [LabelledScan(name, patients[name], read) for name, read in readers.items()]
-    scans = scans or [LabelledScan(*found) for found in contoured_series(folder, structures)]
+    scans = [LabelledScan(name, patients[name], read, labels) for name, read in readers.items()]
+    scans = scans or list(contoured_series(folder, structures))
     if not scans:
         raise BmcadError(
             f"{folder} holds no labelled scans: expected *t1c.nii.gz beside *seg.nii.gz, "
@@ -81,7 +73,8 @@ def _brats_labels(mask: Array, modern: bool) -> Array:
     return core * (LESION if enhancing.sum() >= MIN_ENHANCING_SHARE * core.sum() else UNSURE)
 
 
-def _nnunet(folder: Path) -> Iterator[tuple[str, Reader]]:
+def _nnunet(folder: Path) -> tuple[dict[str, Reader], tuple[tuple[str, str | None], ...]]:
+    """The cases, and the verdict on each label."""
     try:
         description = json.loads((folder / "dataset.json").read_bytes())
         channels, labels = description["channel_names"], dict(description["labels"])
@@ -90,21 +83,27 @@ def _nnunet(folder: Path) -> Iterator[tuple[str, Reader]]:
     wanted = [key for key, name in channels.items() if len(channels) == 1 or IMAGE.fullmatch(f"{name}.nii")]
     if len(wanted) != 1:
         raise BmcadError(f"{folder / 'dataset.json'} has the channels {list(channels.values())}; name one of them T1c")
-    kinds = {
-        name: UNSURE if name == "ignore" else LESION for name in labels if name == "ignore" or names_a_lesion(name)
-    }
+    lesions = lesion_labels(labels)
+    if not lesions:
+        raise BmcadError(f"none of the labels in {folder / 'dataset.json'} ({', '.join(labels)}) is a lesion")
+    kinds = dict.fromkeys(lesions, LESION) | ({"ignore": UNSURE} if "ignore" in labels else {})
 
     def relabel(mask: Array) -> Array:
         return np.select([np.isin(mask, labels[name]) for name in kinds], list(kinds.values()))
 
+    readers: dict[str, Reader] = {}
     for mask in sorted((folder / "labelsTr").glob("[!.]*.nii*")):
         name, suffix = mask.name.split(".nii")
-        yield name, partial(_read, name, folder / "imagesTr" / f"{name}_{int(wanted[0]):04}.nii{suffix}", mask, relabel)
+        image = folder / "imagesTr" / f"{name}_{int(wanted[0]):04}.nii{suffix}"
+        readers[name] = partial(_read, name, image, mask, relabel)
+    left = {name: why_no_lesion(name) or "not the lesion itself" for name in labels if name not in lesions}
+    return readers, tuple((name, left.get(name)) for name in labels if name not in NO_LABEL)
 
 
 def _read(name: str, image_path: Path, mask_path: Path, relabel: Callable[[Array], Array]) -> tuple[Volume, Volume]:
-    image, mask = read_nifti(image_path), read_nifti(mask_path)
-    if not image.grid.matches(mask.grid):
+    image_file, mask_file = NiftiFile(image_path), NiftiFile(mask_path)
+    image, mask = image_file.volume(), mask_file.volume()
+    if not mask_file.lies_on(image_file):
         shapes = f"{mask.grid.shape} against {image.grid.shape}"
         difference = shapes if mask.grid.shape != image.grid.shape else "its origin, spacing or direction differs"
         raise BmcadError(f"case {name}: the mask is not on the image's grid ({difference}); resample it to the image")

@@ -14,7 +14,7 @@ from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.simulation.lesions import Lesion, places
 from bmcad.training.cases import LESION, UNSURE
-from bmcad.training.datasets import LabelledScan
+from bmcad.training.labelled import LabelledScan
 from bmcad.training.matching import ScanScore, score_scan
 from bmcad.training.measures import summarise
 

@@ -12,7 +12,7 @@ from bmcad.segmentation.backends.cascade import axial_slices, brain_mask
 from bmcad.segmentation.networks.dense_unet import DenseUNet
 from bmcad.segmentation.stored import Card, save_model
 from bmcad.training.cache import Cache
-from bmcad.training.datasets import LabelledScan
+from bmcad.training.labelled import LabelledScan
 from bmcad.training.loop import Schedule, fit
 from bmcad.training.recipes import TUNING_RATE, Recipe
 from bmcad.training.slices import Outlining, head_slices

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from bmcad.errors import BmcadError
-from bmcad.training.datasets import LabelledScan
+from bmcad.training.labelled import LabelledScan
 
 VALIDATION_SHARE = 0.15
 SCANS_POWER = 0.3

@@ -3,9 +3,10 @@ import csv
 import pytest
 
 from bmcad.config import SeriesRule
-from bmcad.dicom.classify import Verdict, classify
+from bmcad.dicom.classify import classify
 from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import Identity, dataset_of
+from bmcad.dicom.series_words import Verdict
 
 DESCRIPTIONS = {
     Verdict.POST: [
@@ -16,9 +17,38 @@ DESCRIPTIONS = {
         "3D BRAVO C+",
         "Cor T1 Gd",
         "PRE-OP T1 POST",
+        "Ax T1 +C pre-SRS",
+        "T1 KM ohne FS",
+        "AX T1 POST WO FS",
+        "3D T1 BRAVO +C FA12",
+        "t1_fl3d_tra_fa15_KM",
+        "AX T1 POST REF",
+        "T1 Gd no fat sat pre-RT",
+        "T1 SPACE +C loc",
     ],
-    Verdict.PRE: ["AX T1 PRE GAD", "T1 wo", "T1 w/o contrast", "t1_tse_nativ", "T1 non-contrast", "T1 -C"],
-    Verdict.UNDECIDED: ["SAG T1", "MPRAGE", "POSTOP T1", "BRAIN W/WO T1 AX", "T1 posterior fossa", "Pre-op T1", ""],
+    Verdict.PRE: [
+        "AX T1 PRE GAD",
+        "T1 wo",
+        "T1 w/o contrast",
+        "t1_tse_nativ",
+        "T1 non-contrast",
+        "T1 -C",
+        "T1 ohne KM",
+        "T1 pre Gd post-op",
+        "T1 sans gado",
+    ],
+    Verdict.UNDECIDED: [
+        "SAG T1",
+        "MPRAGE",
+        "POSTOP T1",
+        "BRAIN W/WO T1 AX",
+        "T1 posterior fossa",
+        "Pre-op T1",
+        "",
+        "T1 w/o FS",
+        "T1 post-SRS",
+        "T1 pre GK",
+    ],
     Verdict.FLAIR: ["T2 FLAIR post", "AX FLAIR +C"],
     Verdict.OTHER: [
         "AAHead_Scout",
@@ -32,7 +62,9 @@ DESCRIPTIONS = {
     ("description", "verdict"), [(one, verdict) for verdict, some in DESCRIPTIONS.items() for one in some]
 )
 def test_descriptions(description, verdict):
-    assert classify(dataset_of(SeriesDescription=description)).verdict is verdict
+    reading = classify(dataset_of(SeriesDescription=description))
+    assert reading.verdict is verdict
+    assert reading.is_likely == (verdict in (Verdict.POST, Verdict.UNDECIDED))
 
 
 @pytest.mark.parametrize(
@@ -49,8 +81,8 @@ def test_physics_outranks_the_description(header):
 
 
 @pytest.mark.parametrize("description", ["T1 post SUB", "T1 post MIP", "T1 localizer", "DCE T1 MAP", "T1 perfusion +C"])
-def test_a_t1_that_is_not_diagnostic_is_no_candidate(description):
-    assert not classify(dataset_of(SeriesDescription=description, ContrastBolusAgent="Gadovist")).is_candidate
+def test_a_t1_that_is_not_diagnostic_is_unlikely(description):
+    assert not classify(dataset_of(SeriesDescription=description, ContrastBolusAgent="Gadovist")).is_likely
 
 
 def test_a_site_rule_outranks_all():

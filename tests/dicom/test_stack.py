@@ -76,6 +76,35 @@ def test_a_reference_picture_in_another_plane_is_left_out(tmp_path):
     assert_same([copied(images[0], ImageOrientationPatient=[0, 1, 0, 0, 0, -1]), *images], tmp_path)
 
 
+@pytest.mark.parametrize("lacking", ["ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows"])
+def test_an_instance_with_no_place_is_left_out(tmp_path, lacking):
+    images = mr_series(source())
+    stray = copied(images[0], PixelData=images[1].PixelData)
+    delattr(stray, lacking)
+    assert_same([stray, *images], tmp_path)
+    with pytest.raises(CorruptError, match="no image has a valid position"):
+        Stack.build(save([stray], tmp_path / "alone"))
+
+
+@pytest.mark.parametrize(
+    ("wanted", "others"),
+    [("W", ["F", "IP", "OP"]), ("WATER", ["FAT"]), ("IN_PHASE", ["OUT_PHASE", "FAT"]), ("M", ["P"])],
+)
+def test_of_dixon_images_in_one_series_the_water_is_used(tmp_path, wanted, others):
+    images = mr_series(source(), ImageType=["DERIVED", "PRIMARY", "DIXON", wanted])
+    rest = [
+        copied(one, ImageType=["DERIVED", "PRIMARY", "DIXON", kind], InstanceNumber=99, PixelData=images[0].PixelData)
+        for kind in others
+        for one in images
+    ]
+    assert_same(images + rest, tmp_path)
+
+
+def test_fat_images_alone_are_refused(tmp_path):
+    with pytest.raises(UnsuitableError, match="only fat"):
+        Stack.build(save(mr_series(source(), ImageType=["DERIVED", "PRIMARY", "F", "F"]), tmp_path))
+
+
 def test_two_different_images_in_one_place_are_refused(tmp_path):
     images = mr_series(source())
     with pytest.raises(IncompleteError, match="two different images"):

@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 from pydicom.uid import generate_uid
 
+from bmcad.api.inspection import inspect_studies
+from bmcad.config import Config
 from bmcad.dicom.files import read_instance
 from bmcad.errors import CorruptError, IncompleteError, NotBrainError, UnsuitableError
+from bmcad.progress import silent
+from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
 from tests.support.scans import LARGE, exam, save, volume
 
@@ -90,3 +94,46 @@ def test_two_patients_in_one_study_fail_it(examine):
 def test_real_series_without_contrast_are_never_analysed(pipeline, real, series):
     outcome = pipeline.examine([read_instance(path) for path in (real / "proteas-p01" / series).iterdir()], final=True)
     assert isinstance(outcome.problem, UnsuitableError)
+
+
+def verdicts(folder, *series):
+    study_uid = generate_uid()
+    for image in (image for one in series for image in one):
+        image.StudyInstanceUID = study_uid
+        save([image], folder)
+    ((_, found),) = inspect_studies([folder], Config(), silent)
+    return [(one.verdict, one.reason) for one in found]
+
+
+def test_words_rank_series_and_only_the_pixels_refuse_a_t1(tmp_path):
+    image = volume(step_mm=4)
+    subtraction = image.with_voxels(np.abs(image.voxels.astype(int) - volume((), contrast=False, step_mm=4).voxels))
+    found = verdicts(
+        tmp_path,
+        mr_series(image, SeriesDescription="T1 PRE", SeriesNumber=1),
+        mr_series(image, SeriesDescription="T1", SeriesNumber=2),
+        mr_series(subtraction, SeriesDescription="T1 POST SUB", SeriesNumber=3),
+    )
+    assert [verdict for verdict, _ in found] == ["usable", "CHOSEN", "not usable"]
+    assert "says before contrast, but the vessels and sinuses enhance; but series 2 has no words" in found[0][1]
+
+
+@pytest.mark.parametrize(("kind", "number"), [("DERIVED", 9), ("ORIGINAL", 7)])
+def test_of_twins_the_one_corrected_for_distortion_is_chosen(pipeline, tmp_path, kind, number):
+    corrected = mr_series(volume(step_mm=4), ImageType=[kind, "PRIMARY", "M", "DIS3D"], SeriesNumber=number)
+    plain = mr_series(volume(step_mm=4), ImageType=["ORIGINAL", "PRIMARY", "M", "ND"], SeriesNumber=8)
+    assert pipeline.chooser.survey(save(plain + corrected, tmp_path))[0].number == number
+
+
+def test_a_thin_series_goes_before_a_thick_spin_echo_like_the_prior_and_inspect_says_why(pipeline, tmp_path):
+    thick = mr_series(volume(step_mm=5), ScanningSequence="SE", SeriesNumber=9)
+    thin = mr_series(volume(step_mm=3), SeriesDescription="3D T1", SeriesNumber=3)
+    (chosen, _), (_, reason) = verdicts(tmp_path, thin, thick)
+    assert (chosen, reason.split("; ")[1]) == ("CHOSEN", "but series 3 has slices of 3 mm or less")
+    assert pipeline.chooser.survey(save(thick + thin, tmp_path), prior_sequence="SE")[0].number == 3
+
+
+@pytest.mark.parametrize("rim_mm", [45, 5], ids=["solid", "necrotic"])
+def test_an_85_mm_lesion_is_analysed(examine, rim_mm):
+    analysis = examine(mr_series(volume((Lesion((-18.0, 0.0, 14.0), 85, 2.1, rim_mm),), step_mm=4))).analysis
+    assert max(one.outline.size.long_axis_mm for one in analysis.outlines) == pytest.approx(85, abs=12)

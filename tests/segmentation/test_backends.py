@@ -6,8 +6,10 @@ import os
 import numpy as np
 import pytest
 import torch
+from scipy import ndimage, special
 
 from bmcad.errors import BmcadError
+from bmcad.imaging.volume import Grid
 from bmcad.segmentation.backends import aurora
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.extras import extra
@@ -61,7 +63,7 @@ def result_folder(folder, network_class="PlainConvUNet"):
         settings[f"resampling_fn_{kind}"] = "resample_data_or_seg_to_shape"
         settings[f"resampling_fn_{kind}_kwargs"] = {
             "is_seg": kind == "seg",
-            "order": 1,
+            "order": 3 if kind == "data" else 1,
             "order_z": 0,
             "force_separate_z": None,
         }
@@ -89,22 +91,36 @@ def result_folder(folder, network_class="PlainConvUNet"):
         torch.save(checkpoint, folder / f"fold_{fold}/checkpoint_final.pth")
 
 
-@pytest.mark.parametrize("network_class", ["PlainConvUNet", "ResidualEncoderUNet"])
-def test_an_nnunet_folder_gives_what_nnunet_gives(tmp_path, brain, network_class):
+@pytest.mark.parametrize(
+    ("network_class", "spacing_mm"),
+    [("PlainConvUNet", (2, 1.4, 1.4)), ("PlainConvUNet", (4, 1, 1)), ("ResidualEncoderUNet", (1, 1, 1))],
+)
+def test_an_nnunet_folder_gives_what_nnunet_gives(tmp_path, brain, network_class, spacing_mm):
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+    from nnunetv2.preprocessing.preprocessors.default_preprocessor import DefaultPreprocessor
 
     result_folder(tmp_path, network_class)
-    ours = load_model(str(tmp_path), CPU).logits(brain)
-    image = brain.head.resample(ours.grid, nearest=True).voxels.astype(np.float32)
+    source = brain.head.resample(Grid.around(brain.head.grid.corners_lps_mm, spacing_mm), nearest=True)
+    source = source.with_voxels(source.voxels.astype(np.float32))
     predictor = nnUNetPredictor(use_mirroring=False, perform_everything_on_device=False, device=CPU, allow_tqdm=False)
     predictor.initialize_from_trained_model_folder(str(tmp_path), None)
-    _, theirs = predictor.predict_single_npy_array(
-        image[None], {"spacing": [1, 1, 1]}, save_or_return_probabilities=True
+    plans = predictor.plans_manager, predictor.configuration_manager, predictor.dataset_json
+    their_input, *_ = DefaultPreprocessor(False).run_case_npy(
+        source.voxels[None], None, {"spacing": spacing_mm}, *plans
     )
-    inside = image > 0.5
-    probability = torch.from_numpy(ours.voxels).sigmoid().numpy()
-    assert np.corrcoef(probability[inside], theirs[2][inside])[0, 1] > 0.98
-    assert np.abs(probability - theirs[2])[inside].mean() < 0.01
+    model = load_model(str(tmp_path), CPU)
+    our_input = model.inputs_for(Scan.stripped(source))[1].voxels.transpose(model.order)
+    assert np.abs(our_input - their_input[0]).mean() < 0.005
+
+    _, theirs = predictor.predict_single_npy_array(
+        source.voxels[None], {"spacing": spacing_mm}, save_or_return_probabilities=True
+    )
+    ours = model.logits(Scan.stripped(source))
+    inside = ndimage.binary_erosion(ours.voxels > ours.voxels.min(), iterations=4)
+    expected = source.with_voxels(special.logit(theirs[2].clip(1e-6, 1 - 1e-6))).resample(ours.grid).voxels
+    probability, expected = special.expit(ours.voxels[inside]), special.expit(expected[inside])
+    assert np.corrcoef(probability, expected)[0, 1] > 0.98
+    assert np.abs(probability - expected).mean() < 0.01
 
 
 def test_an_aurora_checkpoint_gives_what_monai_gives(tmp_path, brain):
@@ -122,13 +138,13 @@ def test_an_aurora_checkpoint_gives_what_monai_gives(tmp_path, brain):
     ours = model.logits(brain)
     image = brain.head.resample(ours.grid, nearest=True).voxels.astype(np.float32)
     spare = np.maximum(np.subtract(aurora.ATLAS_SHAPE, image.shape), 0)
-    atlas = np.pad(image, np.column_stack([spare - spare // 2, spare // 2])).T
+    atlas = np.pad(image, np.column_stack([spare - spare // 2, spare // 2])).T[::-1, ::-1].copy()  # RAS
     scaled = ScaleIntensityRangePercentiles(0.5, 99.5, 0, 1, clip=True)(atlas[None])
     with torch.no_grad():
         theirs = SlidingWindowInferer((192, 192, 32), overlap=0.5, mode="gaussian")(scaled[None], model.network)[
             0, 1
         ].numpy()
-    assert np.allclose(ours.voxels[image > 0.5], theirs.T[atlas.T > 0.5], atol=1e-3)
+    assert np.allclose(ours.voxels[image > 0.5], theirs[::-1, ::-1].T[atlas[::-1, ::-1].T > 0.5], atol=1e-3)
 
 
 def test_loading_never_runs_code_from_a_file(tmp_path):

@@ -18,6 +18,15 @@ def aurora_network() -> torch.nn.Module:
     return extra("monai.networks.nets").BasicUNet(3, 1, 2, (32, 32, 64, 128, 256, 32), act="mish", dropout=0.1)
 
 
+def _to_ras(upright: torch.Tensor) -> torch.Tensor:
+    """AURORA never reorients a file. Its authors' atlas and examples have axes that run right, anterior, superior."""
+    return upright.flip(1, 2).permute(2, 1, 0)
+
+
+def _from_ras(array: torch.Tensor) -> torch.Tensor:
+    return array.permute(2, 1, 0).flip(1, 2)
+
+
 class AuroraModel:
     point = OperatingPoint()
 
@@ -35,6 +44,5 @@ class AuroraModel:
         voxels = scan.head.resample(grid).voxels * (scan.mask.resample(grid).voxels > 0.5)
         low, high = np.percentile(voxels, [0.5, 99.5])
         image = torch.from_numpy(np.clip((voxels - low) / (high - low), 0, 1).astype(np.float32))
-        # Its array axes run left, posterior, superior.
-        logits = in_windows(self.network, image.permute(2, 1, 0), WINDOW, self.device)[1].permute(2, 1, 0)
+        logits = _from_ras(in_windows(self.network, _to_ras(image), WINDOW, self.device)[1])
         return within_brain(Volume(logits.contiguous().numpy(), grid), scan)

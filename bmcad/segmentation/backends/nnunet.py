@@ -9,10 +9,12 @@ import torch
 from torch import Tensor, nn
 
 from bmcad.errors import BmcadError
-from bmcad.imaging.volume import Grid, Volume
+from bmcad.imaging.boxes import bounding_box
+from bmcad.imaging.volume import Volume
 from bmcad.segmentation.backends.checkpoints import in_windows, load_state, read_checkpoint, within_brain
+from bmcad.segmentation.backends.nnunet_resampling import grid_at, resized
 from bmcad.segmentation.extras import extra
-from bmcad.segmentation.labels import names_a_lesion
+from bmcad.segmentation.labels import lesion_labels
 from bmcad.segmentation.model import OperatingPoint, Scan
 
 PLANS = "plans.json"
@@ -68,6 +70,8 @@ class NnUNetModel:
         self.order, self.window = plans["transpose_forward"], tuple(settings["patch_size"])
         self.spacing_mm = np.array(settings["spacing"])[np.argsort(self.order)]
         self.skull_stripped = settings["use_mask_for_norm"][0]
+        self.resampling = settings.get("resampling_fn_data_kwargs", {})
+        self.resampling_back = settings.get("resampling_fn_probabilities_kwargs", {"order": 1})
         self._read_labels(dataset["labels"])
         self.networks = [build_network(settings["architecture"], self.outputs) for _ in paths]
         for network, checkpoint, path in zip(self.networks, checkpoints, paths, strict=True):
@@ -81,22 +85,30 @@ class NnUNetModel:
             names = [name for name in labels if name != "background"]
         else:
             names = sorted(labels, key=lambda name: int(np.ravel(labels[name])[0]))
-        self.outputs, self.is_lesion = len(names), torch.tensor([names_a_lesion(name) for name in names])
+        self.outputs, self.is_lesion = len(names), torch.tensor([name in lesion_labels(labels) for name in names])
         if not self.is_lesion.any():
             raise BmcadError(f"none of its labels ({', '.join(names)}) is a lesion")
 
-    def logits(self, scan: Scan) -> Volume:
-        head, axes = scan.original or scan.head, scan.brain.grid.axes
+    def inputs_for(self, scan: Scan) -> tuple[Volume, Volume]:
+        """The normalised image on its own voxels, and on the network's."""
+        head = scan.original or scan.head
         inside = scan.mask.resample(head.grid).voxels > 0.5 if self.skull_stripped else np.ones(head.grid.shape, bool)
         values = head.voxels[inside].astype(np.float32)
         spread = max(float(values.std()), 1e-8)
         scores = head.with_voxels((head.voxels.astype(np.float32) - values.mean()) / spread * inside)
-        grid = Grid.around(scan.brain.grid.corners_lps_mm, self.spacing_mm, axes)
-        image = torch.from_numpy(scores.resample(grid).voxels).permute(*self.order)
+        # nnU-Net crops to the voxels that are not zero.
+        box = bounding_box(inside) if self.skull_stripped else head.grid.box_around(scan.brain.grid.corners_lps_mm)
+        scores = scores.crop(box).upright()
+        return scores, resized(scores, grid_at(scores.grid, self.spacing_mm), self.resampling)
+
+    def logits(self, scan: Scan) -> Volume:
+        own, given = self.inputs_for(scan)
+        grid, image = given.grid, torch.from_numpy(given.voxels).permute(*self.order)
         outputs = in_windows(self._mean_of_folds, image, self.window, self.device)
         lesion, other = outputs[self.is_lesion], outputs[~self.is_lesion]
         odds = lesion.amax(0) if self.by_region else lesion.logsumexp(0) - other.logsumexp(0)
-        return within_brain(Volume(odds.permute(*np.argsort(self.order).tolist()).contiguous().numpy(), grid), scan)
+        upright = Volume(odds.permute(*np.argsort(self.order).tolist()).numpy(), grid)
+        return within_brain(resized(upright, own.grid, self.resampling_back), scan)
 
     def _mean_of_folds(self, window: Tensor) -> Tensor:
         return torch.stack([network(window) for network in self.networks]).mean(0)

@@ -1,0 +1,16 @@
+"""A scan that someone has labelled."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bmcad.imaging.volume import Volume
+
+
+@dataclass(frozen=True)
+class LabelledScan:
+    name: str
+    patient: str
+    read: Callable[[], tuple[Volume, Volume]]
+    """The image, and on its grid the labels 0, LESION and UNSURE."""
+    structures: tuple[tuple[str, str | None], ...] = ()
+    """Where its labels have names: each, with the reason why it is left out, or None if it is a lesion."""
