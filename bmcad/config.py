@@ -108,12 +108,15 @@ class Destination(Peer):
     authorization: SecretStr | None = None
     objects: Annotated[tuple[Kind, ...], BeforeValidator(_listed), Field(min_length=1)] = ("seg", "sr", "picture")
     retry_seconds: Positive = 5
+    storage_commitment: bool = False
 
     @model_validator(mode="after")
     def _one_protocol(self) -> Self:
         given = self.model_fields_set & {"ae_title", "host", "port"}
         if given if self.url else len(given) < 3 or not self.host:
             raise ValueError("give ae_title, host and port for DIMSE, or url alone for DICOMweb")
+        if self.url and self.storage_commitment:
+            raise ValueError("storage_commitment needs a DIMSE destination")
         return self
 
 
@@ -158,6 +161,7 @@ class Config(Section):
     node: Node = Field(default_factory=Node)
     destinations: tuple[Destination, ...] = ()
     archive: Archive | None = None
+    commitment_callers: tuple[Peer, ...] = ()
     analysis: Analysis = Field(default_factory=Analysis)
     series_rules: tuple[SeriesRule, ...] = ()
     response: Criteria = Criteria()
@@ -173,6 +177,18 @@ class Config(Section):
             if not isinstance(value, str | bool) and (value < 0 or (key.endswith("confidence") and value > 1)):
                 raise ValueError(f"response.{key} is {value}, which is out of range")
         return self
+
+    def address_of(self, ae_title: str) -> Peer | None:
+        """Where a caller takes the answers to its requests for storage commitment."""
+        peers = (*self.commitment_callers, *(one for one in self.destinations if not one.url), self.archive)
+        return next((peer for peer in peers if peer and peer.ae_title == ae_title), None)
+
+    @property
+    def callers(self) -> list[str]:
+        """Those that are listed, and the peers that call back when the node has asked them to."""
+        moves = [self.archive] if self.archive and self.archive.retrieve == "move" else []
+        commits = [destination for destination in self.destinations if destination.storage_commitment]
+        return [*self.node.allowed_callers, *(peer.ae_title for peer in (*moves, *commits))]
 
     def with_model(self, model: str) -> Self:
         return self.model_copy(update={"analysis": self.analysis.model_copy(update={"model": model})})

@@ -23,3 +23,7 @@ class NotBrainError(UnsuitableError):
 
 class UnknownPatientError(BmcadError):
     """No patient has the name that was given."""
+
+
+class DamagedError(BmcadError):
+    """The database, or a stored file, is not as it was written."""

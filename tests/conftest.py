@@ -17,6 +17,7 @@ from bmcad.storage.store import Store
 from tests.support.needs import missing, program
 from tests.support.node import NodeProcess
 
+pytest_plugins = ["tests.support.archive", "tests.support.receiver"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 reuse_freed_memory()
@@ -62,6 +63,16 @@ def pipeline(tmp_path_factory):
 def aligned_heads(monkeypatch):
     """For tests whose exams all show one head that has not moved."""
     monkeypatch.setattr(register, "register", lambda *_: Registration(np.eye(4), 1))
+
+
+@pytest.fixture
+def patient_with_a_report(store):
+    from tests.support.known import A, B, KnownPatient
+
+    patient = KnownPatient(store)
+    patient.first_exam = patient.add(0, (A, 15), (B, 8))
+    patient.report()
+    return patient
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import Study, text
 from bmcad.dicom.source import study_dataset
 from bmcad.errors import BmcadError, UnknownPatientError
-from bmcad.storage import durable, erasure, exams, patients, reports
+from bmcad.storage import checksums, erasure, exams, patients, reports, turned_away
 from bmcad.storage.store import Store, Transaction
 
 
@@ -21,18 +21,22 @@ def erase(store: Store, name: str) -> int:
     Files go first: if this is interrupted, the rows remain and it can be run again.
     """
     with store.write() as transaction:
-        patient_id, external_id = None, name.strip()
+        patient_id, external_ids = None, {name.strip()}
         with suppress(UnknownPatientError):
             patient_id = patients.named(transaction, name)
-            external_id = patients.get(transaction, patient_id).external_id
-        studies = erasure.studies_of(transaction, patient_id, external_id)
-        moved = erasure.exams_moved_from(transaction, external_id)
+            records = [patients.get(transaction, patient_id), *patients.joined_with(transaction, patient_id)]
+            external_ids = {record.external_id for record in records}
+        studies = {uid for one in external_ids for uid in erasure.studies_of(transaction, patient_id, one)}
+        former_ids = erasure.former_ids(transaction, patient_id)
         for study_uid in studies:
             _remove(store.study_folder(study_uid))
-        for exam_id in moved:
-            _erase_former_id(store, transaction, exam_id, external_id)
         erasure.erase(transaction, patient_id, studies)
-    if not (studies or moved or patient_id):
+        moved = [(exam_id, one) for one in external_ids for exam_id in erasure.exams_moved_from(transaction, one)]
+        for exam_id, external_id in moved:
+            _erase_former_id(store, transaction, exam_id, external_id)
+        erasure.erase_emptied_records(transaction, former_ids)
+        was_turned_away = turned_away.erase(transaction, external_ids, studies)
+    if not (studies or moved or patient_id or was_turned_away):
         raise UnknownPatientError("no patient has that ID")
     for copy in store.folder.glob("before-migration-*"):
         copy.unlink()
@@ -52,7 +56,7 @@ def _erase_former_id(store: Store, transaction: Transaction, exam_id: int, exter
     for path in list(store.images_folder(study.uid).glob("*.dcm")):
         if _carries(path, external_id):
             path.unlink()
-    for path in list(folder.glob("correction-*.dcm")):
+    for path in list(folder.glob("*.dcm")):
         if _carries(path, external_id):
             _relabel(path, study)
     reports.remove(transaction, [report.id for report in outdated])
@@ -64,12 +68,12 @@ def _carries(path: Path, external_id: str) -> bool:
 
 
 def _relabel(path: Path, study: Study) -> None:
-    """A reader's outlines are kept, under the patient's present identity."""
+    """A reader's outlines and a rejection note are kept, under the patient's present identity."""
     dataset, content = pydicom.dcmread(path), io.BytesIO()
     del dataset[0x00100000:0x00110000]  # The patient's group.
     dataset.update(study_dataset(study))
     dataset.save_as(content)
-    durable.write_file(path, content.getvalue())
+    checksums.write_dicom(path, content.getvalue())
 
 
 def _remove(folder: Path) -> None:

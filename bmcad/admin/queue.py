@@ -1,30 +1,44 @@
 """Steer the queue and the outbox."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from bmcad.errors import BmcadError
-from bmcad.storage import due_reports, exams, jobs, outbox
+from bmcad.storage import damage, due_reports, exams, jobs, outbox
 from bmcad.storage.patients import MAX_KEY_DIGITS
-from bmcad.storage.states import JobState
 from bmcad.storage.store import Store
 
 
 def retry_study(store: Store, name: str, analyse_again: bool = False) -> None:
-    """`name` is a job number or a study UID."""
-    with store.write() as transaction:
+    """`name` is a job number or a study UID. Its stored files are checked first."""
+    with store.read() as transaction:
         by_number = name.isdecimal() and len(name) <= MAX_KEY_DIGITS
         job = jobs.get(transaction, int(name)) if by_number else jobs.of_study(transaction, name)
-        if job is None:
-            raise BmcadError(
-                f"there is no job or study {name!r}; give a study UID, or a job number from `bmcad status`"
-            )
-        if job.images_since is None:
-            raise BmcadError(f"the images of job {job.id} are not here; send the study again")
+    if job is None:
+        raise BmcadError(f"there is no job or study {name!r}; give a study UID, or a job number from `bmcad status`")
+    found = damage.audit(store, job.study_uid)
+    if job.images_since is None:
+        if found == damage.REMEDIES["report-"] or (job.damage and not found):
+            return
+        raise BmcadError(f"the images of job {job.id} are not here; send the study again")
+    with store.write() as transaction:
         exam = exams.of_study(transaction, job.study_uid)
         if analyse_again and exam and exam.facts:
             exams.set_facts(transaction, exam.id, replace(exam.facts, fingerprint=""))
-        if job.state != JobState.RECEIVING:
-            jobs.reopen(transaction, job.study_uid, job.external_id, JobState.QUEUED)
+        if jobs.get(transaction, job.id):
+            jobs.look_again(transaction, job.study_uid, job.external_id)
+
+
+def give_up(store: Store, numbers: Sequence[int], destination: str | None, author: str, undo: bool = False) -> int:
+    """Stop trying some deliveries, or all of a destination's, so that the amendments behind them can go."""
+    with store.write() as transaction:
+        if undo:
+            count = outbox.take_up_again(transaction, numbers, destination)
+        else:
+            count = outbox.give_up(transaction, numbers, destination, author)
+    if not count:
+        raise BmcadError(f"no such delivery {'was given up' if undo else 'is waiting'}; `bmcad status` lists them")
+    return count
 
 
 def retry_sending(store: Store) -> None:

@@ -5,8 +5,10 @@ from typing import Any
 
 from bmcad import __version__
 from bmcad.config import Config
+from bmcad.storage import node_notes, turned_away
+from bmcad.storage.node_notes import Topic
 from bmcad.storage.store import Store
-from bmcad.storage.workload import workload
+from bmcad.storage.workload import jobs_named, workload
 
 BYTES_PER_GB = 1e9
 
@@ -14,10 +16,20 @@ BYTES_PER_GB = 1e9
 def node_status(store: Store, config: Config) -> dict[str, Any]:
     with store.read() as transaction:
         work = workload(transaction, [destination.name for destination in config.destinations])
+    is_running = store.is_served()
     return {
         "version": __version__,
-        "running": store.is_served(),
+        "running": is_running,
         "model": config.analysis.model,
+        "device": node_notes.read(store, Topic.DEVICE) if is_running else None,
+        "device_problem": node_notes.read(store, Topic.DEVICE_PROBLEM) if is_running else None,
+        "database_problem": node_notes.read(store, Topic.DATABASE_PROBLEM),
         "disk_free_gb": round(shutil.disk_usage(store.folder).free / BYTES_PER_GB, 1),
         **work,
     }
+
+
+def find(store: Store, name: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    """The jobs, and what was turned away, of a study UID, an accession number or a patient ID."""
+    with store.read() as transaction:
+        return jobs_named(transaction, name), turned_away.latest(transaction, name)

@@ -21,12 +21,17 @@ ExamName = Annotated[
 ]
 
 
+def _exam_named(reader: Reader, name: str | None) -> int:
+    """A decision to take out the only exam can still be undone."""
+    return reader.course.exam_named(name) if name or reader.course.exams else 0
+
+
 def _draft(config: Path, patient: str, propose: Callable[[Reader, int], Proposal], exam: str | None = None) -> None:
     from bmcad.review.draft import decide
     from bmcad.storage.history import read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
-        decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, reader.course.exam_named(exam)))
+        decide(store, loaded, patient_id, operator(), lambda reader: propose(reader, _exam_named(reader, exam)))
         show_course(read_course(store, loaded.response, patient_id, drafts=True))
     print("\nThis is the course with the draft. `bmcad decide send` sends the reports that it changes.")
 
@@ -105,6 +110,17 @@ def clinical(patient: PatientName, state: ClinicalState, config: ConfigFile, exa
 def metastases(patient: PatientName, config: ConfigFile) -> None:
     """Confirm that this patient's lesions are metastases."""
     _draft(config, patient, lambda reader, _: reader.metastases())
+
+
+@app.command()
+def exclude(
+    patient: PatientName,
+    config: ConfigFile,
+    exam: Annotated[str, typer.Option("--exam", help="Its date, accession number or study UID.")],
+    why: Annotated[str, typer.Option(help="The reason, for the report that withdraws its findings.")] = "",
+) -> None:
+    """Take the exam out of the course."""
+    _draft(config, patient, lambda reader, key: reader.exclude(key, why), exam)
 
 
 @app.command()

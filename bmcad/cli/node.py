@@ -6,7 +6,9 @@ from typing import Annotated
 
 import typer
 
-from bmcad.cli.common import AsJson, ConfigFile, opened, settings, table, when
+from bmcad.cli.common import AsJson, ConfigFile, opened, operator, settings, showing_progress
+from bmcad.cli.status import show_jobs, show_status, show_turned_away
+from bmcad.errors import BmcadError
 from bmcad.reporting.words import number_of
 
 app = typer.Typer()
@@ -46,36 +48,37 @@ def status(config: ConfigFile, as_json: AsJson = False) -> None:
     if as_json:
         print(json.dumps(found, indent=2))
         return
-    state = "running" if found["running"] else "NOT running"
-    print(f"bmcad {found['version']} is {state}; {found['disk_free_gb']} GB free")
-    print("Studies:", ", ".join(f"{count} {state}" for state, count in found["queue"].items()))
-    if found["held_reports"]:
-        print(f"Held for release: {number_of(found['held_reports'], 'report')}")
-    for problem in found["report_problems"]:
-        print(f"A patient's reports cannot be written: {problem}")
-    if found["problems"]:
-        print()
-        table(
-            ["Job", "State", "Study", "Reason"],
-            ([one[key] for key in ("job", "state", "study_uid", "reason")] for one in found["problems"]),
-        )
-    print()
-    if found["destinations"]:
-        rows = ((one["name"], one["pending"], when(one["last_sent_at"]), one["error"]) for one in found["destinations"])
-        table(["Destination", "Pending", "Last sent", "Problem"], rows)
-    else:
-        print("No destination is set, so results are kept and not sent.")
+    show_status(found)
 
 
 @app.command()
-def check(config: ConfigFile) -> None:
-    """Check the config, the storage, the model and each destination."""
+def find(
+    name: Annotated[str, typer.Argument(help="A study UID, accession number or patient ID.")], config: ConfigFile
+) -> None:
+    """Say what became of a study: its job, and any of its objects that were dropped or refused."""
+    from bmcad.admin import status as node
+
+    with opened(config) as (store, _):
+        jobs, turned_away = node.find(store, name.strip())
+    if not (name.strip() and (jobs or turned_away)):
+        raise BmcadError("nothing of that study UID, accession number or patient ID has reached the node")
+    show_jobs(jobs)
+    show_turned_away(turned_away)
+
+
+@app.command()
+def check(
+    config: ConfigFile,
+    deep: Annotated[bool, typer.Option("--deep", help="Also verify every index and every stored file.")] = False,
+) -> None:
+    """Check the config, the storage, the database, the model and each destination."""
     from bmcad.service.checks import run_checks
 
     failed = False
-    for name, passed, detail in run_checks(settings(config)):
-        print(f"{'ok  ' if passed else 'FAIL'}  {name}: {detail}", flush=True)
-        failed |= not passed
+    with showing_progress() as progress:
+        for name, passed, detail in run_checks(settings(config), deep, progress):
+            print(f"{'ok  ' if passed else 'FAIL'}  {name}: {detail}", flush=True)
+            failed |= not passed
     raise typer.Exit(failed)
 
 
@@ -96,6 +99,23 @@ def retry(
         else:
             retry_sending(store)
     print("Queued.")
+
+
+@app.command()
+def give_up(
+    config: ConfigFile,
+    deliveries: Annotated[
+        list[int] | None, typer.Argument(min=1, max=10**17, help="Numbers from `bmcad status`.")
+    ] = None,
+    destination: Annotated[str | None, typer.Option(help="All that wait for this destination.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Try them again after all.")] = False,
+) -> None:
+    """Stop trying to deliver objects that a destination will never take."""
+    from bmcad.admin import queue
+
+    with opened(config) as (store, _):
+        count = queue.give_up(store, deliveries or [], destination, operator(), undo)
+    print(f"{'Queued' if undo else 'Gave up'} {number_of(count, 'delivery', 'deliveries')}.")
 
 
 @app.command("backup")

@@ -21,6 +21,7 @@ from bmcad.errors import BmcadError
 from bmcad.reporting.words import number_of
 
 if TYPE_CHECKING:
+    from bmcad.storage.store import Store
     from bmcad.tracking.course import Course
 
 app = typer.Typer()
@@ -48,6 +49,10 @@ def show_course(course: Course) -> None:
             else [f"{exam.status.capitalize()}: {exam.reason}"]
         )
         print(f"\n{exam.date}  " + plain("\n            ".join(lines)))
+    for one_like in course.history.lookalikes:
+        own, other = course.history.patient.id, one_like.patient
+        print(plain(f"\nThe record with the ID {other.external_id} may be this patient's: {one_like.difference}."))
+        print(f"Say which with `bmcad join record:{own} record:{other.id}`, or with `bmcad separate`.")
     if decisions := course.history.decisions:
         print()
         rows = (
@@ -127,6 +132,33 @@ def release_held(patient: PatientName, config: ConfigFile) -> None:
 
     with opened_patient(config, patient) as (store, _, patient_id):
         print(f"Released {number_of(release(store, patient_id, operator()), 'report')}.")
+
+
+@app.command("join")
+def join_patients(first: PatientName, second: PatientName, config: ConfigFile) -> None:
+    """Say that two records are one patient's, so that their exams are compared."""
+    from bmcad.review.identity import join_records
+
+    with opened(config) as (store, _):
+        join_records(store, *_records_named(store, first, second), operator())
+    print("Joined. The node amends each report that this changes.")
+
+
+@app.command("separate")
+def separate_patients(first: PatientName, second: PatientName, config: ConfigFile) -> None:
+    """Say that two records are two patients'. It also undoes a join."""
+    from bmcad.review.identity import separate_records
+
+    with opened(config) as (store, _):
+        separate_records(store, *_records_named(store, first, second), operator())
+    print("Separate. The node amends each report that this changes.")
+
+
+def _records_named(store: Store, first: str, second: str) -> tuple[int, int]:
+    from bmcad.storage.patients import named
+
+    with store.read() as transaction:
+        return named(transaction, first, follow_joins=False), named(transaction, second, follow_joins=False)
 
 
 @app.command("erase")

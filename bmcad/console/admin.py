@@ -35,3 +35,11 @@ def retry() -> ResponseReturnValue:
         queue.retry_sending(g.store)
     flash("Queued.")
     return redirect(url_for(".overview"))
+
+
+@pages.post("/give-up")
+def give_up() -> ResponseReturnValue:
+    number = request.form.get("delivery", 0, type=int)
+    queue.give_up(g.store, [number] if 0 < number < 10**17 else [], None, g.user.name)
+    flash(f"Delivery {number} is given up.")
+    return redirect(url_for(".overview"))

@@ -32,6 +32,8 @@ def proposal_from_form(reader: Reader) -> Proposal:
             case "treatment", _:
                 until = parse_date(form["until"]) if form.get("until") else None
                 return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until)
+            case "exclude", _ if exam:
+                return reader.exclude(exam, form.get("why", ""))
             case "metastases", _:
                 return reader.metastases()
             case "undo", _:

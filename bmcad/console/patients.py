@@ -16,11 +16,14 @@ from bmcad.reporting.pictures.tiles import plane
 from bmcad.reporting.words import number_of
 from bmcad.review import corrections
 from bmcad.review.draft import decide, discard_draft, send_draft
+from bmcad.review.identity import join_records, separate_records
 from bmcad.review.outlining import add_missed_lesion
 from bmcad.review.release import release
 from bmcad.review.worklist import worklist
 from bmcad.storage.corrections import proposals
 from bmcad.storage.history import read_course, read_history
+from bmcad.storage.joins import decisions_on
+from bmcad.storage.patients import joined_with
 from bmcad.storage.reports import of_exams as reports_of
 from bmcad.tracking.course import Course
 from bmcad.tracking.history import Exam
@@ -52,8 +55,9 @@ def patient(patient_id: int) -> ResponseReturnValue:
     with g.store.read() as transaction:
         history = read_history(transaction, patient_id)
         reports = reports_of(transaction, [exam.id for exam in history.exams])
-        waiting = proposals(transaction, history.facts)
-    course = Course(history, g.config.response, drafts=True)
+        course = Course(history, g.config.response, drafts=True)
+        waiting = proposals(transaction, course.exams)
+        joined, on_identity = joined_with(transaction, patient_id), decisions_on(transaction, patient_id)
     return render_template(
         "patient.html",
         course=course,
@@ -65,6 +69,8 @@ def patient(patient_id: int) -> ResponseReturnValue:
         released=[report for report in reports if report.released_by],
         held=sum(report.is_held for report in reports),
         proposals=waiting,
+        joined=joined,
+        on_identity=on_identity,
         choices={"therapy": list(Therapy), "steroids": list(Steroids), "clinical": list(ClinicalState)},
     )
 
@@ -73,6 +79,8 @@ def patient(patient_id: int) -> ResponseReturnValue:
 def viewer(exam_id: int) -> ResponseReturnValue:
     exam, number, close = analysed_exam(exam_id), request.args.get("lesion", type=int), "whole" not in request.args
     course = read_course(g.store, g.config.response, exam.patient_id, drafts=True)
+    if exam_id not in course.findings:
+        return redirect(url_for(".patient", patient_id=exam.patient_id))
     lesion = next((one for one in course.findings[exam_id].lesions if one.number == number), None)
     panes = Views(course).pair(exam_id, number, close)
     return render_template(
@@ -94,6 +102,16 @@ def act(patient_id: int, action: str) -> ResponseReturnValue:
             flash(f"Released {number_of(release(g.store, patient_id, g.user.name), 'report')}.")
     except BmcadError as error:
         flash(f"Not done: {error}.", "problem")
+    return redirect(url_for(".patient", patient_id=patient_id))
+
+
+@pages.post(f"{PATIENT}/<any(join, separate):action>/<int(max=9999999999):other_id>")
+def identify(patient_id: int, action: str, other_id: int) -> ResponseReturnValue:
+    if action == "join":
+        patient_id = join_records(g.store, patient_id, other_id, g.user.name)
+    else:
+        separate_records(g.store, patient_id, other_id, g.user.name)
+    flash("Recorded. The node amends each report that this changes.")
     return redirect(url_for(".patient", patient_id=patient_id))
 
 

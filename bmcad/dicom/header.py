@@ -86,6 +86,28 @@ class Identity:
         pairs = ((self.issuer, other.issuer), (self.birth_date, other.birth_date))
         return self.patient_id == other.patient_id and all(a == b for a, b in pairs if a and b)
 
+    @property
+    def likeness(self) -> str:
+        """The ID without its letter case, punctuation and leading zeros."""
+        return re.sub(r"(?<!\d)0+(?=\d)", "", re.sub(r"[\W_]", "", self.patient_id.casefold()))
+
+    def slip_from(self, other: Identity) -> str | None:
+        """How the two differ, if a slip in typing could explain it."""
+        if self.likeness != other.likeness or self.is_placeholder or other.is_placeholder:
+            return None
+        born, other_born = self.birth_date, other.birth_date
+        differences = []
+        if self.patient_id != other.patient_id:
+            differences.append("the ID is written another way")
+        if self.issuer and other.issuer and self.issuer != other.issuer:
+            differences.append("the issuer differs")
+        if born and other_born and born != other_born:
+            if (born.year, born.month, born.day) == (other_born.year, other_born.day, other_born.month):
+                return " and ".join([*differences, "the day and month of birth are swapped"])
+            # Another birth date as well as another ID or issuer is another person.
+            return None if differences else "the birth date differs"
+        return " and ".join(differences) or "the issuer or the birth date is missing"
+
 
 @dataclass(frozen=True)
 class Study:

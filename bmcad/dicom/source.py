@@ -52,6 +52,10 @@ class Source(Geometry):
         )
 
     @property
+    def image_uids(self) -> set[str]:
+        return {one.sop_instance_uid for one in self.slices}
+
+    @property
     def fingerprint(self) -> str:
         """It changes with any of the series' images."""
         uids = [self.series_uid, [one.sop_instance_uid for one in self.slices]]

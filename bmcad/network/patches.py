@@ -3,9 +3,13 @@
 import select
 import socket
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from pynetdicom import AE, evt
 from pynetdicom.association import Association
+from pynetdicom.presentation import PresentationContext
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import AssociationSocket, ThreadedAssociationServer
 
 from bmcad import limits
@@ -45,12 +49,22 @@ def make_prompt(event: evt.Event) -> None:
     provider.socket.__class__, provider._run_loop_delay = _PromptSocket, 0
 
 
-def keep_answers_for_the_caller(association: Association) -> None:
+@contextmanager
+def keep_answers_for_the_caller_while(association: Association) -> Iterator[None]:
     """pynetdicom's own thread polls the same queue. On a busy machine it can take an answer, and drop it."""
     take = association.dimse.get_msg
     association.dimse.get_msg = lambda block=False: take(True) if block else (None, None)  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        association.dimse.get_msg = take  # type: ignore[method-assign]
 
 
 def adopt_server(ae: AE, server: ThreadedAssociationServer) -> None:
     """`make_server` does not list its server with the AE, though shutting either down expects to find it there."""
     ae._servers.append(server)
+
+
+def refuse_syntaxes(context: PresentationContext) -> None:
+    """Where pynetdicom takes any storage class it takes any syntax too. For Verification it takes only its own."""
+    context.abstract_syntax = Verification

@@ -11,7 +11,7 @@ from pynetdicom.presentation import PresentationContext
 
 from bmcad.config import Peer, Tls
 from bmcad.errors import BmcadError
-from bmcad.network.patches import keep_answers_for_the_caller, make_prompt
+from bmcad.network.patches import keep_answers_for_the_caller_while, make_prompt
 
 VERIFICATION = "1.2.840.10008.1.1"
 PDU_BYTES = 1 << 20
@@ -75,9 +75,9 @@ def associate(
     if not association.is_established:
         advice = "check its host and port, and that it is running" + (", and the certificates" if peer.tls else "")
         raise PeerError(f"{place} {'did not answer' if connected else 'cannot be reached'}; {advice}")
-    keep_answers_for_the_caller(association)
     try:
-        yield association
+        with keep_answers_for_the_caller_while(association):
+            yield association
     except BaseException:
         association.abort()
         raise

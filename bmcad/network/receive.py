@@ -1,10 +1,12 @@
-"""The C-STORE and C-ECHO server."""
+"""The DICOM server."""
 
 import ipaddress
 import logging
 import ssl
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -13,20 +15,25 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from bmcad import limits
 from bmcad.config import Node
-from bmcad.dicom.header import number, text
+from bmcad.dicom.header import dataset_of, number, text
 from bmcad.dicom.pixels import SYNTAXES
+from bmcad.dicom.source import MANUFACTURER
 from bmcad.errors import BmcadError
-from bmcad.network.patches import adopt_server, make_prompt
+from bmcad.network.commitment import PUSH_MODEL
+from bmcad.network.patches import adopt_server, make_prompt, refuse_syntaxes
 from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
+from bmcad.storage.turned_away import Notice, Outcome
 
 log = logging.getLogger(__name__)
 
 SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 IDLE_SECONDS = 300
 HANDSHAKE_SECONDS = 15
+LONGEST_TEXT = 64
+NOT_USED = "bmcad has no use for this class"
 
-type Keep = Callable[[Dataset, bytes], None]
-"""Puts an object on disk, given its header and its file, or raises."""
+type Keep = Callable[[Dataset, bytes], str | None]
+"""Puts an object on disk, given its header and its file. Else it returns why the object is not wanted, or raises."""
 
 
 class RefusedError(BmcadError):
@@ -35,30 +42,73 @@ class RefusedError(BmcadError):
         self.status = status
 
 
-def store_handler(keep: Keep, sop_classes: Collection[str]) -> Callable[[evt.Event], Any]:
-    def handle(event: evt.Event) -> Any:
-        if event.request.AffectedSOPClassUID not in sop_classes:
-            return SUCCESS  # Accepted and dropped: a refusal would end the transfer.
+@dataclass(frozen=True)
+class Receiver:
+    keep: Keep
+    sop_classes: Collection[str]
+    """Any other is accepted and dropped, since a refusal would end the transfer."""
+    note: Callable[[Notice], None]
+
+    def on_store(self, event: evt.Event) -> Any:
         try:
-            keep(_checked_header(event), event.encoded_dataset())
+            is_wanted = event.request.AffectedSOPClassUID in self.sop_classes
+            why_dropped = self.keep(_checked_header(event), event.encoded_dataset()) if is_wanted else NOT_USED
         except RefusedError as error:
-            return _refuse(error.status, str(error))
+            return self._refuse(event, error.status, str(error))
         except BmcadError as error:
-            return _refuse(OUT_OF_RESOURCES, str(error))
+            return self._refuse(event, OUT_OF_RESOURCES, str(error))
         except Exception as error:  # Whatever went wrong, the sender must try again.
-            return _refuse(
-                OUT_OF_RESOURCES, f"it could not be stored: {getattr(error, 'strerror', type(error).__name__)}"
-            )
+            cause = getattr(error, "strerror", type(error).__name__)
+            return self._refuse(event, OUT_OF_RESOURCES, f"it could not be stored: {cause}")
+        if why_dropped:
+            self.note(_notice(event, "dropped", why_dropped))
         return SUCCESS
 
-    return handle
+    def _refuse(self, event: evt.Event, status: int, reason: str) -> Dataset:
+        log.warning("Refused an image: %s", reason)
+        self.note(_notice(event, "refused", reason))
+        return dataset_of(Status=status, ErrorComment=reason[:LONGEST_TEXT])
+
+    def on_request(self, event: evt.Event) -> None:
+        """pynetdicom takes the first syntax that is proposed, so put the best one first."""
+        for context in event.assoc.requestor.requested_contexts:
+            context.transfer_syntax.sort(key=lambda one: SYNTAXES.index(one) if one in SYNTAXES else len(SYNTAXES))
+            # The sender then transcodes.
+            if context.abstract_syntax in self.sop_classes and not set(context.transfer_syntax) & set(SYNTAXES):
+                refuse_syntaxes(context)
+
+    def on_packet(self, event: evt.Event) -> None:
+        message = event.assoc.dimse.message
+        if message and message.data_set and message.data_set.tell() > limits.OBJECT_BYTES:
+            reason = f"it is over the limit of {limits.OBJECT_BYTES} bytes"
+            log.warning("Cut off a transfer: %s", reason)
+            self.note(Notice("refused", "an object", reason, _caller(event)))
+            event.assoc.dul.socket.close()  # type: ignore[union-attr]
+
+    def on_rejection(self, event: evt.Event) -> None:
+        is_known = event.assoc.requestor.ae_title in event.assoc.ae.require_calling_aet
+        self.reject(_caller(event), f"over {limits.ASSOCIATIONS} at once" if is_known else "not in allowed_callers")
+
+    def reject(self, caller: str, reason: str) -> None:
+        log.warning("Rejected %r: %s", caller, reason)
+        self.note(Notice("rejected", "an association", reason, caller))
 
 
-def _refuse(status: int, reason: str) -> Dataset:
-    log.warning("Refused an image: %s", reason)
-    answer = Dataset()
-    answer.Status, answer.ErrorComment = status, reason[:64]
-    return answer
+def _caller(event: evt.Event) -> str:
+    peer = event.assoc.requestor if event.assoc.is_acceptor else event.assoc.acceptor
+    return f"{peer.ae_title} at {peer.address}"
+
+
+def _notice(event: evt.Event, outcome: Outcome, reason: str) -> Notice:
+    header = Dataset()
+    # An object that is not wanted is not worth inflating, and a malformed one may raise anything.
+    if event.context.transfer_syntax != uid.DeflatedExplicitVRLittleEndian:
+        with suppress(Exception):
+            header = event.dataset
+    names = (text(header, key)[:LONGEST_TEXT] for key in ("StudyInstanceUID", "PatientID", "AccessionNumber"))
+    if text(header, "Manufacturer") == MANUFACTURER and outcome == "dropped":
+        reason = "it is bmcad's own result" if reason == NOT_USED else reason
+    return Notice(outcome, uid.UID(event.request.AffectedSOPClassUID or "").name, reason, _caller(event), *names)
 
 
 def _checked_header(event: evt.Event) -> Dataset:
@@ -79,30 +129,14 @@ def _checked_header(event: evt.Event) -> Dataset:
         if not text(header, keyword):
             raise RefusedError(CANNOT_UNDERSTAND, f"it has no {keyword}")
     rows, columns, frames = (number(header, keyword) or 1 for keyword in ("Rows", "Columns", "NumberOfFrames"))
-    if rows * columns * frames > 4 * limits.SERIES_VOXELS:
+    if rows * columns * frames > limits.OBJECT_PIXELS:
         raise too_large
     return header
 
 
-def _prefer_lossless(event: evt.Event) -> None:
-    """pynetdicom takes the first syntax that is proposed for any storage class, so put the best one first."""
-    for context in event.assoc.requestor.requested_contexts:
-        context.transfer_syntax.sort(key=lambda one: SYNTAXES.index(one) if one in SYNTAXES else len(SYNTAXES))
-
-
-def _limit_object_size(event: evt.Event) -> None:
-    message = event.assoc.dimse.message
-    if message and message.data_set and message.data_set.tell() > limits.OBJECT_BYTES:
-        log.warning("Cut off a transfer: an object is over the limit of %d bytes", limits.OBJECT_BYTES)
-        event.assoc.dul.socket.close()  # type: ignore[union-attr]
-
-
-def _log_rejection(event: evt.Event) -> None:
-    requestor = event.assoc.requestor
-    log.warning("Rejected %r at %s: not in allowed_callers, or too many at once", requestor.ae_title, requestor.address)
-
-
-def listen(node: Node, callers: list[str], keep: Keep, sop_classes: Collection[str]) -> ThreadedAssociationServer:
+def listen(
+    node: Node, callers: list[str], receiver: Receiver, commitment_handlers: Sequence[Any] = ()
+) -> ThreadedAssociationServer:
     context = tls_context(node.tls, server=True) if node.tls else None
 
     class Handler(RequestHandler):
@@ -114,7 +148,7 @@ def listen(node: Node, callers: list[str], keep: Keep, sop_classes: Collection[s
                     self.request = context.wrap_socket(self.request, server_side=True)
                 self.request.settimeout(IDLE_SECONDS)
             except (ssl.SSLError, OSError) as error:
-                log.warning("TLS with %s failed: %s", self.client_address[0], error)
+                receiver.reject(self.client_address[0], f"TLS failed: {error}")
                 return
             super().handle()
 
@@ -127,22 +161,24 @@ def listen(node: Node, callers: list[str], keep: Keep, sop_classes: Collection[s
             address = getattr(address, "ipv4_mapped", None) or address
             allowed = not node.allowed_addresses or any(address in network for network in node.allowed_addresses)
             if not allowed:
-                log.warning("Rejected %s: not in allowed_addresses", address)
+                receiver.reject(str(address), "not in allowed_addresses")
                 request.close()
             return allowed
 
     _config.UNRESTRICTED_STORAGE_SERVICE = True
     ae = AE(node.ae_title)
     ae.add_supported_context(VERIFICATION)
+    ae.add_supported_context(PUSH_MODEL, scu_role=True, scp_role=True)
     ae.require_calling_aet = callers
     ae.maximum_associations, ae.maximum_pdu_size = limits.ASSOCIATIONS, PDU_BYTES
     ae.network_timeout, ae.acse_timeout = IDLE_SECONDS, HANDSHAKE_SECONDS
     handlers: list[Any] = [
         (evt.EVT_CONN_OPEN, make_prompt),
-        (evt.EVT_REQUESTED, _prefer_lossless),
-        (evt.EVT_REJECTED, _log_rejection),
-        (evt.EVT_PDU_RECV, _limit_object_size),
-        (evt.EVT_C_STORE, store_handler(keep, sop_classes)),
+        (evt.EVT_REQUESTED, receiver.on_request),
+        (evt.EVT_REJECTED, receiver.on_rejection),
+        (evt.EVT_PDU_RECV, receiver.on_packet),
+        (evt.EVT_C_STORE, receiver.on_store),
+        *commitment_handlers,
     ]
     try:
         server = ae.make_server(

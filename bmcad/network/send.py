@@ -1,81 +1,84 @@
 """Store objects at a destination, by DIMSE or DICOMweb. Each object has its own outcome."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 from pydicom import Dataset, uid
 from pynetdicom import build_context
 
 from bmcad.config import Destination
-from bmcad.network.peers import PeerError, associate, echo
+from bmcad.network.forms import as_class, classes_for
+from bmcad.network.peers import associate, echo
 
-STORED = {0x0000, 0xB000, 0xB006, 0xB007}
+DUPLICATE, CLASS_NOT_SUPPORTED = 0x0111, 0x0122
+STORED = {0x0000, 0x0001, 0x0107, 0x0116, DUPLICATE, *range(0xB000, 0xC000)}
+"""Success, each warning, and "it is there already", which some servers give as the warning B00E."""
 
 
-def send(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[str | None]:
-    """For each object in turn, None once it is stored, else why it was not. Raises where nothing more can be sent."""
+@dataclass(frozen=True)
+class Stored:
+    class_uid: str
+    instance_uid: str
+
+
+@dataclass(frozen=True)
+class NotStored:
+    reason: str
+    has_stalled: bool = False
+    """The destination hung on it, or broke off. Nothing more is offered in this call."""
+
+
+def send(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
+    """An outcome for each object in turn, up to one that stalls. Raises where the destination cannot be reached."""
     return _stow(destination, objects) if destination.url else _c_store(own_title, destination, objects)
 
 
 def ping(own_title: str, destination: Destination) -> None:
     if not destination.url:
         return echo(own_title, destination)
-    try:
-        _web_client(destination).search_for_studies(limit=1, search_filters={"StudyInstanceUID": "2.25.1"})
-    except OSError as error:
-        raise PeerError(_web_failure(error)) from error
-    return None
+    from bmcad.network.dicomweb import WebArchive  # requests is slow to import, and most sites do not need it.
+
+    return WebArchive(destination).ping()
 
 
-def _c_store(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[str | None]:
+def _c_store(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
     syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-    contexts = [build_context(sop_class, list(syntaxes)) for sop_class in {one.SOPClassUID for one in objects}]
-    with associate(own_title, destination, contexts) as association:
-        accepted = {context.abstract_syntax for context in association.accepted_contexts}
+    proposed = dict.fromkeys(sop_class for one in objects for sop_class in classes_for(one))
+    with associate(own_title, destination, [build_context(one, list(syntaxes)) for one in proposed]) as link:
+        accepted = {context.abstract_syntax for context in link.accepted_contexts}
+
+        def store(dataset: Dataset) -> int | None:
+            try:
+                return link.send_c_store(dataset).get("Status")
+            except RuntimeError:  # The association has ended.
+                return None
+
         for dataset in objects:
-            if dataset.SOPClassUID not in accepted:
-                yield f"it does not accept {dataset.SOPClassUID.name}; take that kind out of its `objects`"
-            elif not association.is_established:
-                raise PeerError("it ended the association early")
-            elif (status := association.send_c_store(dataset).get("Status")) is None:
-                yield "it gave no status"
-            else:
-                yield None if status in STORED else f"it answered 0x{status:04X}"
+            outcome = _offer(dataset, [one for one in classes_for(dataset) if one in accepted], store)
+            yield outcome
+            if not link.is_established or (isinstance(outcome, NotStored) and outcome.has_stalled):
+                return
 
 
-def _stow(destination: Destination, objects: Sequence[Dataset]) -> Iterator[str | None]:
-    client = _web_client(destination)
+def _stow(destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
+    from bmcad.network.dicomweb import RefusalError, WebArchive
+
+    archive = WebArchive(destination)
     for dataset in objects:
         try:
-            answer = client.store_instances([dataset])
-        except (OSError, ValueError) as error:
-            if getattr(error, "response", None) is None:
-                raise PeerError(_web_failure(error)) from error
-            yield _web_failure(error)
-        else:
-            yield "it refused the object" if answer.get("FailedSOPSequence") else None
+            yield _offer(dataset, classes_for(dataset), archive.store)
+        except RefusalError as error:
+            yield NotStored(str(error))
 
 
-def _web_client(destination: Destination) -> Any:
-    import requests  # These two are slow to import, and most sites use neither.
-    from dicomweb_client import DICOMwebClient
-
-    session, tls = requests.Session(), destination.tls
-    session.trust_env, session.max_redirects = False, 0
-    if tls and tls.ca:
-        session.verify = str(tls.ca)
-    if tls and tls.certificate:
-        session.cert = (str(tls.certificate), str(tls.key or tls.certificate))
-    headers = {"Authorization": destination.authorization.get_secret_value()} if destination.authorization else None
-    client = DICOMwebClient(
-        str(destination.url).rstrip("/"), session, headers=headers, timeout=destination.timeout_seconds
-    )
-    client.set_http_retry_params(retry=False)
-    return client
-
-
-def _web_failure(error: Exception) -> str:
-    response = getattr(error, "response", None)
-    if response is not None:
-        return f"it answered HTTP {response.status_code}; check its url and authorization"
-    return f"it cannot be reached ({type(error).__name__}); check its url, and that it is running"
+def _offer(dataset: Dataset, classes: Sequence[uid.UID], store: Callable[[Dataset], int | None]) -> Stored | NotStored:
+    for sop_class in classes:
+        form = as_class(dataset, sop_class)
+        status = store(form)
+        if status is None:
+            return NotStored("it gave no status", has_stalled=True)
+        if status in STORED:
+            return Stored(form.SOPClassUID, form.SOPInstanceUID)
+        if status != CLASS_NOT_SUPPORTED:
+            return NotStored(f"it answered 0x{status:04X}")
+    return NotStored(f"it does not accept {dataset.SOPClassUID.name}; take that kind out of its `objects`")

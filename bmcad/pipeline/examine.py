@@ -1,11 +1,14 @@
 """The steps that need one study alone, whether it came from a PACS or from a folder."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+
+from pydicom import Dataset
 
 from bmcad.config import Config
 from bmcad.dicom.files import Instance
 from bmcad.dicom.header import Identity, Study, text
-from bmcad.errors import BmcadError, CorruptError, IncompleteError, NotBrainError
+from bmcad.dicom.rejections import rejected_images
+from bmcad.errors import BmcadError, CorruptError, DamagedError, IncompleteError, NotBrainError, UnsuitableError
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Array
 from bmcad.pipeline.measure import Measurer, midline_of
@@ -13,16 +16,19 @@ from bmcad.pipeline.other_series import align_other_series
 from bmcad.pipeline.record import Analysis, Outcome
 from bmcad.pipeline.segment import segment
 from bmcad.pipeline.select_series import Choice, Chooser
+from bmcad.pipeline.sent_again import Earlier, are_the_same_images
 from bmcad.pipeline.series import Series
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.device import pick_device
 from bmcad.segmentation.model import Scan
-from bmcad.storage import exams
+from bmcad.storage import checksums, exams
 from bmcad.storage.heads import Head, load_head, save_head
 from bmcad.storage.store import Store
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam
+
+TWO_PATIENTS = "its images carry more than one patient ID, issuer or birth date"
 
 
 class Pipeline:
@@ -30,31 +36,50 @@ class Pipeline:
 
     def __init__(self, store: Store, config: Config, assume_t1c: bool = False) -> None:
         device = pick_device(config.analysis.device)
-        self.store = store
+        self.store, self.device = store, device
         self.model = load_model(config.analysis.model, device)
         self.chooser = Chooser(BrainMasker(device), config.series_rules, assume_t1c)
 
     def examine(self, instances: Sequence[Instance], final: bool) -> Outcome:
         """Analyse one study. `final` says that no more images are coming."""
-        study = Study.read(instances[0].header)
+        first = next((one for one in instances if one.is_mr), instances[0])
+        rejected = rejected_images(one.header for one in instances)
+        earlier = self._earlier(Study.read(first.header), rejected)
+        images = [one for one in instances if one.is_mr and text(one.header, "SOPInstanceUID") not in rejected]
+        study = earlier.study
+        try:
+            if not images:
+                raise NotBrainError("all its images were rejected in the PACS" if rejected else "it has no MR images")
+            _check_one_patient(images)
+            found = self.chooser.survey(images, earlier.sequence)
+            study = _study_of(images[0].header, earlier, found)
+            choice = self.chooser.choose(found, final, earlier.fingerprint)
+            series = next(one for one in found if one.uid == choice.source.series_uid)
+            study = Study.read(series.header)
+            if choice.scan and not earlier.is_better_than(choice, series, images):
+                return Outcome(study, self._analyse(study, choice, choice.scan, found, earlier.exam))
+        except BmcadError as error:
+            problem = UnsuitableError(earlier.why_void) if earlier.why_void else error
+            return Outcome(study, problem=problem, voids_analysis=bool(earlier.why_void))
+        assert earlier.exam and earlier.exam.facts and earlier.source
+        head, known = load_head(self.store, earlier.exam), earlier.exam.facts.aligned_series
+        still_sound = [one for one in known if one.series_uid not in _series_rejected(instances, rejected)]
+        return Outcome(
+            study, aligned_series=align_other_series(self.store, study.uid, found, earlier.source, head, still_sound)
+        )
+
+    def _earlier(self, study: Study, rejected: Mapping[str, str]) -> Earlier:
         with self.store.read() as transaction:
             exam = exams.of_study(transaction, study.uid)
-            known = exam.facts if exam else None
-            sequence = known.sequence if known else exams.prior_sequence(transaction, study)
-        try:
-            images = _mr_images(instances)
-            found = self.chooser.survey(images, sequence)
-            choice = self.chooser.choose(found, final, known.fingerprint if known else None)
-            first_uid = choice.source.slices[0].sop_instance_uid
-            study = Study.read(next(one.header for one in images if text(one.header, "SOPInstanceUID") == first_uid))
-            if choice.scan:
-                return Outcome(study, self._analyse(study, choice, choice.scan, found, exam))
-        except BmcadError as error:
-            return Outcome(study, problem=error)
-        assert exam and known
-        head = load_head(self.store, exam)
-        others = align_other_series(self.store, study.uid, found, choice.source, head, known.aligned_series)
-        return Outcome(study, aligned_series=others)
+            if exam is None or exam.facts is None:
+                return Earlier(
+                    exams.study(transaction, exam.id) if exam else study, exams.prior_sequence(transaction, study)
+                )
+            study, source = exams.study(transaction, exam.id), exams.source(transaction, exam.id)
+        reason = next((rejected[uid] for uid in source.image_uids if uid in rejected), None)
+        why_void = reason and f"the images that were analysed were rejected in the PACS, {reason}"
+        is_intact = all(checksums.is_intact(self.store.study_folder(study.uid) / name) for name in exam.facts.files)
+        return Earlier(study, exam.facts.sequence, exam, source, why_void, is_intact)
 
     def _analyse(self, study: Study, choice: Choice, scan: Scan, found: list[Series], earlier: Exam | None) -> Analysis:
         source, brain = choice.source, scan.brain
@@ -85,15 +110,29 @@ class Pipeline:
         """The patient may have moved between the series that was analysed before and this one."""
         if exam is None or exam.facts is None or exam.facts.series_uid == series_uid:
             return None
-        found = register(load_head(self.store, exam).brain, head.brain)
+        try:
+            found = register(load_head(self.store, exam).brain, head.brain)
+        except DamagedError:
+            return None
         return found.matrix if found.succeeded else None
 
 
-def _mr_images(instances: Sequence[Instance]) -> list[Instance]:
-    images = [instance for instance in instances if instance.is_mr]
-    if not images:
-        raise NotBrainError("it has no MR images")
+def _check_one_patient(images: Sequence[Instance]) -> None:
     identities = {Identity.read(image.header) for image in images}
     if not all(one.agrees_with(other) for one in identities for other in identities):
-        raise CorruptError("its images carry more than one patient ID, issuer or birth date")
-    return images
+        raise CorruptError(TWO_PATIENTS)
+
+
+def _study_of(header: Dataset, earlier: Earlier, found: Sequence[Series]) -> Study:
+    """An analysed exam moves to another patient only with its own images."""
+    study = Study.read(header)
+    is_another = not study.identity.agrees_with(earlier.study.identity)
+    if earlier.source and is_another and not are_the_same_images(earlier.source, found):
+        raise CorruptError(TWO_PATIENTS)
+    return study
+
+
+def _series_rejected(instances: Sequence[Instance], rejected: Mapping[str, str]) -> set[str]:
+    return {
+        text(one.header, "SeriesInstanceUID") for one in instances if text(one.header, "SOPInstanceUID") in rejected
+    }

@@ -37,13 +37,18 @@ class Outcome:
     problem: BmcadError | None = None
     aligned_series: tuple[AlignedSeries, ...] | None = None
     """The study's other series, where the stored analysis stands."""
+    voids_analysis: bool = False
+    """The images behind the stored analysis were rejected."""
 
 
 def record(transaction: Transaction, outcome: Outcome, announce: bool) -> Exam:
-    """A problem never undoes an earlier analysis: the series behind that one was sound."""
+    """No problem undoes an earlier analysis, unless it lies with the series behind that one."""
     exam, problem = exams.file(transaction, outcome.study), outcome.problem
     if outcome.analysis:
         _replace_analysis(transaction, exam.id, outcome.analysis)
+    elif outcome.voids_analysis:
+        exams.void_analysis(transaction, exam.id)
+        exams.set_not_analysed(transaction, exam.id, ExamStatus.SKIPPED, str(problem), announce=True)
     elif exam.facts and outcome.aligned_series is not None:
         exams.set_facts(transaction, exam.id, replace(exam.facts, aligned_series=outcome.aligned_series))
     elif problem and not exam.facts:

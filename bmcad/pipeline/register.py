@@ -18,13 +18,17 @@ from bmcad.tracking.limits import references
 
 
 def complete_alignments(store: Store, transaction: Transaction, history: History) -> list[Alignment]:
-    """Add to the history whatever it lacks. Returns the alignments that are new or changed, for the caller to store."""
+    """Add to the history whatever it lacks. Returns the alignments that are new or changed, for the caller to store.
+
+    A draft that takes an exam out, or puts one back, gives others new priors. Those are aligned too.
+    """
     stored = dict(history.alignments)
-    for exam, prior in history.missing_alignments():
-        found = register(load_head(store, exam).brain, load_head(store, prior).brain)
-        alignment = Alignment(exam.id, prior.id, found.matrix, found.similarity, found.succeeded, found.is_mirrored)
-        history.alignments[exam.id, prior.id] = alignment
-    complete_second_looks(store, transaction, history)
+    for decided in dict.fromkeys(history.as_decided(drafts) for drafts in (False, True)):
+        for exam, prior in decided.missing_alignments():
+            found = register(load_head(store, exam).brain, load_head(store, prior).brain)
+            alignment = Alignment(exam.id, prior.id, found.matrix, found.similarity, found.succeeded, found.is_mirrored)
+            history.alignments[exam.id, prior.id] = alignment
+        complete_second_looks(store, transaction, decided)
     return [alignment for pair, alignment in history.alignments.items() if alignment is not stored.get(pair)]
 
 

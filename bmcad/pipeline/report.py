@@ -2,9 +2,10 @@
 
 import shutil
 import uuid
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from bmcad.config import Config
 from bmcad.errors import UnknownPatientError
@@ -14,7 +15,7 @@ from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
 from bmcad.reporting.pictures.summary import Images
 from bmcad.reporting.result import result_of
-from bmcad.storage import alignments, due_reports, exams, lesions, outbox, outlines, patients, reports
+from bmcad.storage import alignments, checksums, due_reports, exams, jobs, lesions, outbox, outlines, patients, reports
 from bmcad.storage.heads import load_head
 from bmcad.storage.reports import IssuedReport, Report, Subject
 from bmcad.storage.store import Store, Transaction
@@ -30,6 +31,10 @@ class Round:
     issued: list[Report] = field(default_factory=list)
     needless: list[IssuedReport] = field(default_factory=list)
     """Amendments that were still held when their cause was undone."""
+    rewritten: list[IssuedReport] = field(default_factory=list)
+    lost: dict[int, set[str]] = field(default_factory=dict)
+    """By report: the damaged files that cannot be written again."""
+    lost_paths: list[Path] = field(default_factory=list)
 
 
 def issue_reports(store: Store, config: Config, patient_id: int) -> Round | None:
@@ -55,22 +60,37 @@ def issue_reports(store: Store, config: Config, patient_id: int) -> Round | None
         _remove(uncommitted)
     study_uids = {exam.id: exam.study_uid for exam in course.history.exams}
     _remove(store.study_folder(study_uids[one.exam_id]) / one.folder for one in writer.round.needless)
+    for path in writer.round.lost_paths:
+        path.unlink(missing_ok=True)
     return writer.round
 
 
 def _store(transaction: Transaction, config: Config, done: Round) -> None:
     lesions.save(transaction, done.course.numbering)
-    reports.remove(transaction, [report.id for report in done.needless])
     for report in done.issued:
         outbox.drop_held(transaction, report.exam_id)
         report_id = reports.add(transaction, report)
         outbox.post(transaction, report_id, report.objects, config.destinations, config.node.hold_results)
+    for rewritten in done.rewritten:
+        outbox.retry_now(transaction, rewritten.id)
+    for report_id, names in done.lost.items():
+        reports.lose_files(transaction, report_id, names)
+    reports.remove(transaction, [report.id for report in done.needless])
     patients.mark_reported(transaction, done.course.history.patient.id)
 
 
 def _remove(folders: Iterable[Path]) -> None:
     for folder in folders:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _next_issue(subject: Subject, sent: list[IssuedReport], said: list[str]) -> Issue:
+    return Issue(subject.study, len(sent) + 1, sent[-1].objects["sr"], tuple(said)) if sent else Issue(subject.study)
+
+
+def _numbering(result: dict[str, Any]) -> list[tuple[int, str]]:
+    """An object that is written again under its UID must name the lesions as it did."""
+    return [(lesion["number"], lesion["tracking_uid"]) for lesion in result.get("lesions", [])]
 
 
 @dataclass(frozen=True)
@@ -89,27 +109,50 @@ class _Writer:
         def changes_since(report: IssuedReport) -> list[str]:
             return changes(report.result, report.subject, result, subject)
 
-        def still_holds(report: IssuedReport) -> bool:
-            return not report.is_withdrawn and not changes_since(report)
-
         earlier = reports.of_exams(self.transaction, [exam.id])
         sent = [report for report in earlier if report.has_left]
-        if earlier and still_holds(earlier[-1]):
-            return
-        if sent and still_holds(sent[-1]):
-            self.round.needless.extend(report for report in earlier if report.id > sent[-1].id)
-            return
-        issue = Issue(subject.study)
-        if sent:
-            issue = Issue(subject.study, len(sent) + 1, sent[-1].objects["sr"], tuple(changes_since(sent[-1])))
-        folder = self.store.study_folder(exam.study_uid) / f"report-{uuid.uuid4().hex}"
-        self.folders.append(folder)
-        objects = (
-            self._write(folder, issue, exam) if exam.facts else write_not_analysed(folder, issue, exam.reason or "")
-        )
-        self.round.issued.append(Report(exam.id, subject, result, folder.name, objects))
+        damaged = self._damaged_files(exam, earlier)
 
-    def _write(self, folder: Path, issue: Issue, exam: Exam) -> dict[str, dict[str, str]]:
+        def still_holds(report: IssuedReport) -> bool:
+            can_be_rewritten = report.id not in damaged or _numbering(report.result) == _numbering(result)
+            return not report.is_withdrawn and not changes_since(report) and can_be_rewritten
+
+        standing = next(filter(still_holds, [*earlier[-1:], *sent[-1:]]), None)
+        for report in (one for one in earlier if one.id in damaged and one is not standing):
+            self.round.lost[report.id] = damaged[report.id]
+            self.round.lost_paths += [
+                self.store.study_folder(exam.study_uid) / report.folder / name for name in damaged[report.id]
+            ]
+        if standing is None:
+            said = changes_since(sent[-1]) if sent else []
+            issue = _next_issue(subject, sent, said or ["It says the same; its files had to be made again."])
+            folder = self.store.study_folder(exam.study_uid) / f"report-{uuid.uuid4().hex}"
+            self.folders.append(folder)
+            kinds = {kind for destination in self.config.destinations for kind in destination.objects}
+            self.round.issued.append(
+                Report(exam.id, subject, result, folder.name, self._write(folder, issue, exam, kinds))
+            )
+            return
+        self.round.needless.extend(report for report in earlier if report.id > standing.id)
+        if standing.id in damaged:
+            before = [report for report in sent if report.id < standing.id]
+            issue = _next_issue(subject, before, changes_since(before[-1]) if before else [])
+            folder = self.store.study_folder(exam.study_uid) / standing.folder
+            self._write(folder, replace(issue, uids=standing.objects), exam, set(standing.objects))
+            self.round.rewritten.append(standing)
+
+    def _damaged_files(self, exam: Exam, issued: list[IssuedReport]) -> dict[int, set[str]]:
+        """By report. They are looked at only once an audit has found the study damaged."""
+        job, folder = jobs.of_study(self.transaction, exam.study_uid), self.store.study_folder(exam.study_uid)
+        damaged = {
+            report.id: {name for name in report.files if not checksums.is_intact(folder / report.folder / name)}
+            for report in (issued if job and job.damage else [])
+        }
+        return {key: names for key, names in damaged.items() if names}
+
+    def _write(self, folder: Path, issue: Issue, exam: Exam, kinds: Collection[str]) -> dict[str, dict[str, str]]:
+        if exam.facts is None:
+            return write_not_analysed(folder, issue, exam.reason or "")
         course = self.round.course
         findings = course.findings[exam.id]
         previous = findings.previous_exam
@@ -120,5 +163,4 @@ class _Writer:
             prior=load_head(self.store, course.exams[previous]).levels if previous else None,
             to_prior=course.history.to_earlier(exam.id, previous) if previous else None,
         )
-        kinds = {kind for destination in self.config.destinations for kind in destination.objects}
         return write_result(folder, issue, exams.source(self.transaction, exam.id), findings, images, kinds)

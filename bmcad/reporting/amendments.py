@@ -58,6 +58,7 @@ OF_EXAM: Statements = {
     "earlier_progression": ("Earlier PD", _listed),
     "entered": ("What readers entered", _listed),
     "metastases_established": ("The diagnosis", _either("metastases", "not established")),
+    "may_have_earlier_exams": ("A like record with earlier exams", _either("known", "not known")),
 }
 OF_LESION: Statements = {
     "role": ("role", _plain),
@@ -90,6 +91,8 @@ def _in_findings(before: Result, now: Result) -> Iterator[str]:
     if before["reason"] or now["reason"]:
         if not now["reason"]:
             yield "The study has now been analysed."
+        elif not before["reason"]:
+            yield "Its findings are withdrawn."
         elif before["reason"] != now["reason"]:
             yield "The reason why it was not analysed has changed."
         return

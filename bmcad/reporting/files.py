@@ -15,7 +15,8 @@ from bmcad.reporting.objects.rtstruct import build_rtstruct
 from bmcad.reporting.objects.seg import build_seg
 from bmcad.reporting.objects.sr import build_not_analysed_sr, build_sr
 from bmcad.reporting.pictures.summary import Images, draw_summary
-from bmcad.storage import durable
+from bmcad.storage import checksums, durable
+from bmcad.storage.reports import PICTURE
 from bmcad.tracking.findings import Findings
 
 
@@ -37,7 +38,7 @@ def write_result(
     objects["sr"] = build_sr(issue, source, findings, objects.get("seg"))
     uids = _write(folder, objects)
     picture.save(encoded, "PNG", compress_level=2)
-    durable.write_file(folder / "summary.png", encoded.getvalue())
+    durable.write_file(folder / PICTURE, encoded.getvalue())
     return uids
 
 
@@ -50,7 +51,7 @@ def _write(folder: Path, objects: dict[str, Dataset]) -> dict[str, Any]:
     for kind, dataset in objects.items():
         encoded = io.BytesIO()
         dataset.save_as(encoded, enforce_file_format=True)
-        durable.write_file(folder / f"{kind}.dcm", encoded.getvalue())
+        checksums.write_dicom(folder / f"{kind}.dcm", encoded.getvalue())
     return {
         kind: {
             "series_uid": one.SeriesInstanceUID,

@@ -28,6 +28,10 @@ def count(findings: Findings) -> str:
 
 
 def headline(findings: Findings) -> str:
+    return _verdict(findings) + ("; there may be earlier exams" if findings.may_have_earlier_exams else "")
+
+
+def _verdict(findings: Findings) -> str:
     assessment, response = findings.assessment, findings.assessment.response
     equivocal = f"; equivocal {naming(assessment.equivocal)}" if assessment.equivocal else ""
     if response is None:

@@ -83,6 +83,7 @@ class ExamResult:
     earlier_progression: list[dt.date] = field(default_factory=list)
     entered: list[str] = field(default_factory=list)
     metastases_established: bool = False
+    may_have_earlier_exams: bool = False
     series_uid: str | None = None
     series: str | None = None
     why_this_series: str | None = None
@@ -99,8 +100,7 @@ class ExamResult:
 
 
 def result_of(exam: Exam, course: Course) -> ExamResult:
-    patient_id = course.history.patient.external_id
-    result = ExamResult(patient_id, exam.study_uid, exam.date, ExamStatus(exam.status), exam.reason)
+    result = ExamResult(exam.external_id, exam.study_uid, exam.date, ExamStatus(exam.status), exam.reason)
     if exam.facts is None:
         return result
     findings = course.findings[exam.id]
@@ -121,6 +121,7 @@ def result_of(exam: Exam, course: Course) -> ExamResult:
         earlier_progression=list(assessment.earlier_progression),
         entered=list(findings.entered),
         metastases_established=findings.metastases_established,
+        may_have_earlier_exams=findings.may_have_earlier_exams,
         series_uid=exam.facts.series_uid,
         series=findings.series,
         why_this_series=findings.why_this_series,

@@ -10,14 +10,14 @@ from bmcad.dicom.contours import DrawnOn, read_structures
 from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import text
 from bmcad.dicom.source import Source
-from bmcad.errors import BmcadError
+from bmcad.errors import BmcadError, DamagedError
 from bmcad.imaging.components import LEVEL_SET_MARGIN, components, level_set_of
 from bmcad.imaging.measure import label_map, on_grid
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.reporting.words import number_of
 from bmcad.review.outlining import Outlining
 from bmcad.segmentation.labels import AROUND_A_LESION, WITH_A_MARGIN, why_no_lesion
-from bmcad.storage import corrections, durable, exams, reports
+from bmcad.storage import checksums, corrections, exams, reports
 from bmcad.storage.corrections import Correction
 from bmcad.storage.store import Store, opaque
 from bmcad.tracking.history import Exam
@@ -26,23 +26,31 @@ PROPOSALS_PER_EXAM = 20
 DESCRIPTION_LENGTH = 64
 
 
-def keep_correction(store: Store, header: Dataset, content: bytes) -> None:
-    """Keep a SEG that someone else drew on an analysed series. Any other, bmcad's own included, is dropped."""
+def keep_correction(store: Store, header: Dataset, content: bytes) -> str | None:
+    """Keep a SEG that someone else drew on an analysed series. For any other, returns why it is dropped."""
     sop_uid = text(header, "SOPInstanceUID")
-    name = f"correction-{opaque(sop_uid)}.dcm"
+    name = correction_file(sop_uid)
     with store.write() as transaction:
         exam = exams.of_study(transaction, text(header, "StudyInstanceUID"))
         if not (exam and exam.facts and _is_drawn_on(header, exams.source(transaction, exam.id))):
-            return
-        own = [
-            report.objects.get("seg", {}).get("sop_instance_uid") for report in reports.of_exams(transaction, [exam.id])
-        ]
-        if sop_uid in own or name in [one.file for one in corrections.of_exams(transaction, [exam.id])]:
-            return
+            return "it was not drawn on a series that has been analysed"
+        issued = reports.of_exams(transaction, [exam.id])
+        if sop_uid in [report.objects.get("seg", {}).get("sop_instance_uid") for report in issued]:
+            return "it is bmcad's own result"
+        path = store.study_folder(exam.study_uid) / name
+        if name in [one.file for one in corrections.of_exams(transaction, [exam.id])]:
+            if not checksums.is_intact(path):
+                checksums.write_dicom(path, content)
+            return None
         if len(corrections.proposals(transaction, [exam.id])) >= PROPOSALS_PER_EXAM:
             raise BmcadError(f"{PROPOSALS_PER_EXAM} corrections of that exam are waiting for review")
-        durable.write_file(store.study_folder(exam.study_uid) / name, content)
+        checksums.write_dicom(path, content)
         corrections.add(transaction, exam.id, name, text(header, "SeriesDescription")[:DESCRIPTION_LENGTH])
+    return None
+
+
+def correction_file(sop_instance_uid: str) -> str:
+    return f"correction-{opaque(sop_instance_uid)}.dcm"
 
 
 def _is_drawn_on(header: Dataset, source: Source) -> bool:
@@ -67,6 +75,8 @@ def read_correction(store: Store, correction: Correction, exam: Exam) -> list[Vo
     """A level set for each separate part of each of its segments."""
     assert exam.facts
     path, grid = store.study_folder(exam.study_uid) / correction.file, exam.facts.grid
+    if not checksums.is_intact(path):
+        raise DamagedError("its stored file is damaged; send it again")
     instance = read_instance(path)
     with store.read() as transaction:
         source = exams.source(transaction, exam.id)

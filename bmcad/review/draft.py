@@ -4,12 +4,13 @@ from collections.abc import Callable, Sequence
 
 from bmcad.config import Config
 from bmcad.errors import BmcadError
+from bmcad.pipeline.register import complete_alignments
 from bmcad.review.reader import Reader
-from bmcad.storage import corrections, decisions
+from bmcad.storage import alignments, corrections, decisions
 from bmcad.storage.history import read_history
 from bmcad.storage.store import Store, Transaction
 from bmcad.tracking.course import Course
-from bmcad.tracking.decisions import Decision, Proposal
+from bmcad.tracking.decisions import Decision, Kind, Proposal
 
 
 def decide(store: Store, config: Config, patient_id: int, author: str, propose: Callable[[Reader], Proposal]) -> None:
@@ -21,6 +22,9 @@ def decide(store: Store, config: Config, patient_id: int, author: str, propose: 
             _discard(transaction, undone, author)
         else:
             decisions.add(transaction, patient_id, proposal, author)
+        if proposal.kind is Kind.EXCLUDE or course.decisions.of(Kind.EXCLUDE):
+            for alignment in complete_alignments(store, transaction, read_history(transaction, patient_id)):
+                alignments.save(transaction, alignment)
 
 
 def send_draft(store: Store, patient_id: int, author: str, seen: Sequence[int] | None = None) -> int:

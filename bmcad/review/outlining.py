@@ -63,7 +63,8 @@ class Outlining:
                 lesion_number=min(filter(None, numbers), default=None),
             )
             outlines.add(transaction, stored, level_set)
-        for alignment in complete_second_looks(self.store, transaction, read_history(transaction, exam.patient_id)):
+        history = read_history(transaction, exam.patient_id).as_decided(drafts=True)
+        for alignment in complete_second_looks(self.store, transaction, history):
             alignments.save(transaction, alignment)
 
 

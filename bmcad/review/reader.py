@@ -9,10 +9,12 @@ from bmcad.rano.criteria import MAX_TARGETS
 from bmcad.rano.model import Category, ClinicalState, Steroids, Therapy, naming
 from bmcad.tracking.course import Course
 from bmcad.tracking.decisions import Details, Kind, Proposal
+from bmcad.tracking.findings import Findings
 from bmcad.tracking.references import LesionReference, Seen
 
 YEARS_BEFORE_FIRST_EXAM = 50
 DAYS_AHEAD = 366
+LONGEST_REASON = 200
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Reader:
 
     def targets(self, lesions: Sequence[int], exam: int) -> Proposal:
         """The targets of the baseline that the exam is judged against."""
-        date = self.course.findings[exam].assessment.baseline_date
+        date = self._findings(exam).assessment.baseline_date
         baselines = [key for key in self.course.history.chain(exam) if self._date(key) == date]
         if not baselines or not 1 <= len(set(lesions)) <= MAX_TARGETS:
             raise BmcadError(f"choose 1 to {MAX_TARGETS} lesions of a baseline exam")
@@ -52,12 +54,12 @@ class Reader:
         return Proposal(Kind.TARGETS, f"Targets from {date}: {naming(set(lesions))}", Details(chosen, baselines[-1]))
 
     def baseline(self, exam: int) -> Proposal:
-        if not self.course.findings[exam].shown:
+        if not self._findings(exam).shown:
             raise BmcadError(f"the exam of {self._date(exam)} shows no lesion, so it cannot be the baseline")
         return Proposal(Kind.BASELINE, f"The exam of {self._date(exam)} is the baseline", Details(exam_id=exam))
 
     def progression(self, exam: int) -> Proposal:
-        response = self.course.findings[exam].assessment.response
+        response = self._findings(exam).assessment.response
         if not response or response.diameter is not Category.PD:
             raise BmcadError(f"the exam of {self._date(exam)} does not read PD")
         return Proposal(Kind.PROGRESSION, f"The PD of {self._date(exam)} is real", Details(exam_id=exam))
@@ -86,6 +88,11 @@ class Reader:
     def metastases(self) -> Proposal:
         return Proposal(Kind.METASTASES, "The lesions are metastases", Details())
 
+    def exclude(self, exam: int, why: str) -> Proposal:
+        why = " ".join(why.split())[:LONGEST_REASON]
+        summary = f"The exam of {self._date(exam)} is taken out of the course" + (f": {why}" if why else "")
+        return Proposal(Kind.EXCLUDE, summary, Details(exam_id=exam, value=why))
+
     def undo(self, number: int) -> Proposal:
         decision = next((one for one in self.course.decisions.all if one.id == number), None)
         if decision is None:
@@ -106,8 +113,13 @@ class Reader:
         if (date - last).days > DAYS_AHEAD:
             raise BmcadError(f"{date} is over a year from now; check the year")
 
+    def _findings(self, exam: int) -> Findings:
+        if exam not in self.course.findings:
+            raise BmcadError("this patient has no analysed exam")
+        return self.course.findings[exam]
+
     def _date(self, exam: int) -> dt.date | None:
-        return self.course.exams[exam].date
+        return self._findings(exam).date
 
     def _as_seen(self, lesion: int) -> LesionReference:
         """In every exam that shows it, or would if it were not rejected."""
@@ -119,10 +131,10 @@ class Reader:
         return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
 
     def _as_seen_in(self, lesion: int, exam: int) -> LesionReference:
-        timeline = self.course.timeline(exam)
+        date, timeline = self._date(exam), self.course.timeline(exam)
         point = timeline.points[exam].get(lesion)
         if point is None or not point.outline_keys:
-            raise BmcadError(f"lesion {lesion} is not seen in the exam of {self._date(exam)}")
+            raise BmcadError(f"lesion {lesion} is not seen in the exam of {date}")
         seen = tuple(Seen.of(exam, timeline.outlines.by_key[key]) for key in point.outline_keys)
         return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
 

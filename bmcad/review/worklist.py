@@ -12,7 +12,13 @@ from bmcad.storage.store import Store
 from bmcad.tracking.history import Exam, Patient
 
 PAGE = 100
-STATE_NAMES = {DeliveryState.HELD: "held", DeliveryState.PENDING: "sending", DeliveryState.SENT: "sent"}
+STATE_NAMES = {
+    DeliveryState.HELD: "held",
+    DeliveryState.PENDING: "sending",
+    DeliveryState.GIVEN_UP: "given up",
+    DeliveryState.UNCOMMITTED: "sent",
+    DeliveryState.SENT: "sent",
+}
 
 
 class Urgency(IntEnum):
@@ -58,6 +64,8 @@ def worklist(store: Store, search: str = "", page: int = 0) -> tuple[list[Row], 
 def _state(found: Found, report: IssuedReport | None, has_proposal: bool) -> str:
     if not found.exam.facts:
         return found.exam.status
+    if report and report.result["reason"] and not found.report_is_due:
+        return "taken out"
     if report is None or found.report_is_due:
         return "updating"
     if has_proposal:

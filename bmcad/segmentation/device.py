@@ -1,10 +1,13 @@
 """Where networks run, and in what precision."""
 
 import os
+from pathlib import Path
 
 import torch
 
 from bmcad.errors import BmcadError
+
+NVIDIA_DRIVER = Path("/sys/module/nvidia")
 
 
 def pick_device(name: str = "auto") -> torch.device:
@@ -30,3 +33,15 @@ def precision(device: torch.device) -> torch.dtype:
 
 def autocast(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=uses_bf16(device))
+
+
+def describe(device: torch.device) -> str:
+    name = f"cuda ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
+    return f"{name} in {'bf16' if uses_bf16(device) else 'fp32'}"
+
+
+def why_not_the_gpu(name: str, driver: Path = NVIDIA_DRIVER) -> str | None:
+    """Where "auto" has fallen back to the CPU on a machine that has a GPU."""
+    if name != "auto" or torch.cuda.is_available() or not driver.exists():
+        return None
+    return "there is an NVIDIA driver, but torch sees no GPU; load nvidia-uvm, check the unit's gpu.conf, and restart"

@@ -11,15 +11,20 @@ from bmcad.config import Config, Listener, Node
 from bmcad.errors import BmcadError
 from bmcad.network.peers import echo, tls_context
 from bmcad.network.send import ping
-from bmcad.storage.store import DATABASE, Store
+from bmcad.progress import Progress, counted, silent
+from bmcad.reporting.words import number_of
+from bmcad.storage import damage, jobs
+from bmcad.storage.store import DATABASE, Store, check_database
 
 
-def run_checks(config: Config) -> Iterator[tuple[str, bool, str]]:
+def run_checks(config: Config, deep: bool = False, progress: Progress = silent) -> Iterator[tuple[str, bool, str]]:
     """Each as (name, passed, detail). Nothing is created or changed."""
-    title = config.node.ae_title
+    title, has_tracker = config.node.ae_title, (config.node.data_dir / DATABASE).exists()
     checks: dict[str, Callable[[], str | None]] = {
         "config": partial(_settings, config),
         "storage": partial(_storage, config.node),
+        **({"database": partial(_database, config.node, deep)} if has_tracker else {}),
+        **({"stored files": partial(_files, config.node, progress)} if has_tracker and deep else {}),
         "ports": partial(_ports, config),
         "model": partial(_model, config),
         **{f"destination {one.name}": partial(ping, title, one) for one in config.destinations},
@@ -56,6 +61,25 @@ def _storage(node: Node) -> str:
     return f"{node.data_dir} can be written, with {free_gb:.0f} GB free"
 
 
+def _database(node: Node, deep: bool) -> str:
+    check_database(node.data_dir / DATABASE, deep)
+    return "every page, index and key is sound" if deep else "every page is sound"
+
+
+def _files(node: Node, progress: Progress) -> str:
+    with closing(Store(node.data_dir)) as store:
+        with store.read() as transaction:
+            studies = jobs.every(transaction)
+        problems = []
+        for key, study_uid in counted(studies, "Checking stored files", progress):
+            if files := damage.damaged_files(store, study_uid):
+                which = f"{files[0]} and {len(files) - 1} more" if len(files) > 1 else files[0]
+                problems.append(f"\n      job {key}: {damage.describe(store, study_uid, files)} ({which})")
+    if problems:
+        raise BmcadError(f"damaged in {number_of(len(problems), 'study', 'studies')}:{''.join(problems)}")
+    return f"those of {number_of(len(studies), 'study', 'studies')} match their checksums"
+
+
 def _ports(config: Config) -> str:
     if (config.node.data_dir / DATABASE).exists():
         with closing(Store(config.node.data_dir)) as store:
@@ -76,9 +100,11 @@ def _ports(config: Config) -> str:
 def _model(config: Config) -> str:
     from bmcad.segmentation.brain import BrainMasker  # The daemon's own process must not import torch.
     from bmcad.segmentation.catalogue import load_model
-    from bmcad.segmentation.device import pick_device, uses_bf16
+    from bmcad.segmentation.device import describe, pick_device, why_not_the_gpu
 
     device = pick_device(config.analysis.device)
     BrainMasker(device)
-    precision = "bf16" if uses_bf16(device) else "fp32"
-    return f"{load_model(config.analysis.model, device).name} loads, on {device.type} in {precision}"
+    problem = why_not_the_gpu(config.analysis.device)
+    return f"{load_model(config.analysis.model, device).name} loads, on {describe(device)}" + (
+        f", though {problem}" if problem else ""
+    )

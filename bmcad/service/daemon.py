@@ -20,9 +20,11 @@ from bmcad import __version__
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.network.receive import listen
+from bmcad.service.auditor import Auditor
+from bmcad.service.commitments import Commitments
 from bmcad.service.deliveries import deliver
 from bmcad.service.dispatch import Dispatcher
-from bmcad.service.intake import KEPT_CLASSES, Intake
+from bmcad.service.intake import Intake
 from bmcad.service.retrievals import fetch_priors
 from bmcad.service.web import metrics_app, serve_http
 from bmcad.service.worker import Worker
@@ -30,6 +32,9 @@ from bmcad.storage import durable
 from bmcad.storage.store import LOCK, Store
 
 log = logging.getLogger(__name__)
+
+OTHER_TASKS = 6
+"""Those that the scheduler runs beside the deliveries. Each has a thread, so that none waits for another."""
 
 type ConsoleFactory = Callable[[Store, Config], WSGIApplication]
 
@@ -46,14 +51,12 @@ def running_node(
         stack.enter_context(_only_node(config))
         store = stack.enter_context(closing(Store(node.data_dir, create=True)))
         intake, worker = Intake(store, node), Worker(config, assume_t1c)
-        callers = list(node.allowed_callers)
-        if config.archive and config.archive.retrieve == "move":
-            callers.append(config.archive.ae_title)
+        auditor, commitments = Auditor(store), Commitments(store, config)
         stack.callback(worker.stop)
         worker.start()
 
         scheduler = BackgroundScheduler(
-            executors={"default": ThreadPoolExecutor(len(config.destinations) + 3)},
+            executors={"default": ThreadPoolExecutor(len(config.destinations) + OTHER_TASKS)},
             job_defaults={"coalesce": True, "misfire_grace_time": None},
             timezone=dt.UTC,
         )
@@ -78,11 +81,16 @@ def running_node(
         def problem() -> str | None:
             if shutil.disk_usage(store.folder).free < node.min_free_gb * 1e9:
                 return "too little disk is free"
-            return dispatcher.problem or (None if dispatcher.is_alive() else "the dispatcher has stopped")
+            if not dispatcher.is_alive():
+                return "the dispatcher has stopped"
+            return dispatcher.problem or auditor.problem()
 
         scheduler.add_job(take_up_quiet_studies, "interval", seconds=0.1)
         scheduler.add_job(intake.delete_old_images, "interval", hours=1, next_run_time=dt.datetime.now(dt.UTC))
-        server = listen(node, callers, intake.keep, KEPT_CLASSES)
+        for task in (auditor.step, intake.notices.save, commitments.answer_those_due):
+            scheduler.add_job(task, "interval", seconds=1, next_run_time=dt.datetime.now(dt.UTC))
+        stack.callback(intake.notices.save)
+        server = listen(node, config.callers, intake.receiver, commitments.handlers)
         receiver = threading.Thread(target=server.serve_forever, args=(0.1,), name="receiver", daemon=True)
         scheduler.start()
         stack.callback(scheduler.shutdown, wait=False)
@@ -119,6 +127,8 @@ def _only_node(config: Config) -> Iterator[None]:
 def serve(config: Config, console: ConsoleFactory | None) -> None:
     """Run until SIGTERM or SIGINT."""
     os.umask(0o077)
+    # A closed terminal or a log rotator sends this. The worker inherits the setting.
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())

@@ -1,14 +1,16 @@
 """Send what is due in the outbox."""
 
+import io
 import logging
+from contextlib import suppress
 
 import pydicom
-from pydicom.errors import InvalidDicomError
 
 from bmcad.config import Destination
 from bmcad.errors import BmcadError
-from bmcad.network.send import send
-from bmcad.storage import outbox
+from bmcad.network.send import NotStored, Stored, send
+from bmcad.service.commitments import ask_for_commitment
+from bmcad.storage import checksums, damage, outbox
 from bmcad.storage.outbox import Delivery
 from bmcad.storage.store import Store
 
@@ -17,33 +19,50 @@ log = logging.getLogger(__name__)
 
 def deliver(store: Store, own_title: str, destination: Destination) -> None:
     """Each object goes as it was stored, so a retry has the same UIDs."""
+    stalling_kinds: set[str] = set()
     while True:
         with store.read() as transaction:
-            due = outbox.due(transaction, destination.name)
+            due = outbox.due(transaction, destination.name, last_kinds=stalling_kinds)
         if not due:
-            return
-        waiting, objects = [], []
-        for delivery in due:
-            path = store.study_folder(delivery.study_uid) / delivery.folder / f"{delivery.kind}.dcm"
-            try:
-                objects.append(pydicom.dcmread(path))
-                waiting.append(delivery)
-            except OSError, InvalidDicomError:
-                _settle(store, destination, delivery, "its stored file cannot be read; restore it from a backup")
+            break
+        objects = {delivery: dataset for delivery in due if (dataset := _load(store, destination, delivery))}
+        waiting = list(objects)
         try:
-            for error in send(own_title, destination, objects) if objects else ():
-                _settle(store, destination, waiting.pop(0), error)
+            for outcome in send(own_title, destination, list(objects.values())) if objects else ():
+                delivery = waiting.pop(0)
+                _settle(store, destination, delivery, outcome)
+                if isinstance(outcome, NotStored) and outcome.has_stalled:
+                    stalling_kinds.add(delivery.kind)
         except BmcadError as error:
             for delivery in waiting:
-                _settle(store, destination, delivery, str(error))
-            return
+                _settle(store, destination, delivery, NotStored(str(error)))
+            break
+    if destination.storage_commitment:
+        ask_for_commitment(store, own_title, destination)
 
 
-def _settle(store: Store, destination: Destination, delivery: Delivery, error: str | None) -> None:
-    with store.write() as transaction:
-        outbox.record(transaction, delivery.id, error, destination.retry_seconds)
+def _load(store: Store, destination: Destination, delivery: Delivery) -> pydicom.Dataset | None:
+    path, content = store.study_folder(delivery.study_uid) / delivery.folder / f"{delivery.kind}.dcm", b""
+    with suppress(OSError):
+        content = path.read_bytes()
+    if checksums.holds_its_checksum(path.suffix, content):
+        dataset = pydicom.dcmread(io.BytesIO(content))
+        dataset.preamble = None  # The checksum holds for the stored file alone.
+        return dataset
+    _settle(store, destination, delivery, NotStored("its stored file is damaged, and is being written again"))
+    damage.audit(store, delivery.study_uid)
+    return None
+
+
+def _settle(store: Store, destination: Destination, delivery: Delivery, outcome: Stored | NotStored) -> None:
     what = f"Report {delivery.report_id}, {delivery.kind} to {destination.name}"
-    if error is None:
+    with store.write() as transaction:
+        if isinstance(outcome, Stored):
+            stored_as = outcome.class_uid, outcome.instance_uid
+            outbox.record_stored(transaction, delivery.id, *stored_as, destination.storage_commitment)
+        else:
+            outbox.record_failure(transaction, delivery.id, outcome.reason, destination.retry_seconds)
+    if isinstance(outcome, Stored):
         log.info("%s: stored", what)
-    elif error != delivery.error:
-        log.warning("%s: not stored, will retry: %s", what, error)
+    elif outcome.reason != delivery.error:
+        log.warning("%s: not stored, will retry: %s", what, outcome.reason)

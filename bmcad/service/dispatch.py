@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from bmcad.errors import DamagedError
 from bmcad.service.worker import CrashError, StorageError, Worker
 from bmcad.storage import due_reports, jobs
 from bmcad.storage.jobs import Job
@@ -30,7 +31,7 @@ class Dispatcher(threading.Thread):
             self.wake.clear()
             try:
                 worked, self.problem = self._next_task(), None
-            except (StorageError, DatabaseError) as error:
+            except (StorageError, DatabaseError, DamagedError) as error:
                 self.problem = str(getattr(error, "orig", error))
                 log.error("Work is paused: %s", self.problem)
                 self.stopping.wait(STORAGE_RETRY_SECONDS)

@@ -12,15 +12,15 @@ from bmcad import limits
 from bmcad.config import Node
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import text
-from bmcad.network.receive import OUT_OF_RESOURCES, RefusedError
-from bmcad.service.routes import ROUTES
-from bmcad.storage import durable, jobs
+from bmcad.network.receive import OUT_OF_RESOURCES, Receiver, RefusedError
+from bmcad.service.notices import Notices
+from bmcad.service.routes import KEPT_CLASSES, ROUTES
+from bmcad.storage import checksums, durable, jobs
 from bmcad.storage.states import JobState
 from bmcad.storage.store import Store, opaque
 
 log = logging.getLogger(__name__)
 
-KEPT_CLASSES = frozenset({*MR_CLASSES, *ROUTES})
 SECONDS_PER_DAY = 86400
 
 
@@ -38,20 +38,22 @@ class Intake:
         self.store, self.node = store, node
         self.lock = threading.Lock()
         self.received = 0
+        self.notices = Notices(store)
+        self.receiver = Receiver(self.keep, KEPT_CLASSES, self.notices.add)
         with store.read() as transaction:
             unfinished = jobs.being_received(transaction)
             self.open = {study_uid: self._count(study_uid) for study_uid in unfinished}
 
-    def keep(self, header: Dataset, content: bytes) -> None:
+    def keep(self, header: Dataset, content: bytes) -> str | None:
         """The job is committed before the image is written, so no image on disk is ever without one."""
         study_uid = text(header, "StudyInstanceUID")
         if shutil.disk_usage(self.store.folder).free - len(content) < self.node.min_free_gb * 1e9:
             raise RefusedError(OUT_OF_RESOURCES, f"under {self.node.min_free_gb:g} GB of disk is free")
         if (sop_class := text(header, "SOPClassUID")) not in MR_CLASSES:
             # Only MR images open a study, so the node never analyses its own results.
-            if route := ROUTES.get(sop_class):
-                route(self.store, header, content)
-            return
+            if sop_class not in ROUTES:
+                return "its data set is of another class than its request"
+            return ROUTES[sop_class](self.store, header, content)
         folder = self.store.images_folder(study_uid)
         path = folder / f"{opaque(text(header, 'SOPInstanceUID'))}.dcm"
         with self.lock:
@@ -69,12 +71,13 @@ class Intake:
                 study.images += 1
             study.writing += 1
         try:
-            durable.write_file(path, content)
+            checksums.write_dicom(path, content)
         finally:
             with self.lock:
                 study.writing -= 1
                 study.last_image = time.monotonic()
                 self.received += 1
+        return None
 
     def queue_quiet_studies(self, at_once: frozenset[str] = frozenset()) -> bool:
         """Hand over the studies that have gone quiet, and those known to be whole. True if there were any."""

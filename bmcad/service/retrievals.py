@@ -20,17 +20,17 @@ def fetch_priors(store: Store, config: Config, intake: Intake) -> None:
         with store.read() as transaction:
             if (exam := exams.next_wanting_priors(transaction)) is None:
                 return
-            identity = patients.identity_of(patients.get(transaction, exam.patient_id))
-        _fetch_for(store, config, intake, exam, identity)
+            records = [patients.get(transaction, exam.patient_id), *patients.joined_with(transaction, exam.patient_id)]
+        _fetch_for(store, config, intake, exam, list(map(patients.identity_of, records)))
 
 
-def _fetch_for(store: Store, config: Config, intake: Intake, exam: Exam, identity: Identity) -> None:
+def _fetch_for(store: Store, config: Config, intake: Intake, exam: Exam, identities: list[Identity]) -> None:
     """An exam's reports wait while it wants priors, so each search must end, one way or the other."""
     claimed: set[str] = set()
 
     def claim(study_uid: str) -> bool:
         with store.write() as transaction:
-            if jobs.claim_prior(transaction, study_uid, identity.patient_id):
+            if jobs.claim_prior(transaction, study_uid, identities[0].patient_id):
                 claimed.add(study_uid)
         return study_uid in claimed
 
@@ -38,7 +38,7 @@ def _fetch_for(store: Store, config: Config, intake: Intake, exam: Exam, identit
     try:
         if config.archive and exam.date:
             search = PriorSearch(config.node.ae_title, config.archive, config.series_rules)
-            search.fetch(identity, exam.date, claim, intake.keep)
+            search.fetch(identities, exam.date, claim, intake.receiver)
             outcome = Priors.FETCHED
     except BmcadError as error:
         log.warning("Exam %d: priors could not be fetched: %s", exam.id, error)

@@ -2,9 +2,12 @@
 
 import logging
 import shutil
+import socket
+import ssl
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cheroot import wsgi
@@ -21,6 +24,8 @@ from bmcad.service.intake import Intake
 
 log = logging.getLogger(__name__)
 
+THREADS = 16
+
 
 class _Metrics(Collector):
     def __init__(self, config: Config, intake: Intake) -> None:
@@ -36,6 +41,12 @@ class _Metrics(Collector):
         for state, count in status["queue"].items():
             studies.add_metric([state], count)
         yield studies
+        yield GaugeMetricFamily("bmcad_damaged_studies", "Studies with a damaged file", status["damaged_studies"])
+        yield GaugeMetricFamily("bmcad_stuck_reports", "Patients whose reports fail", len(status["report_problems"]))
+        turned_away = GaugeMetricFamily("bmcad_turned_away", "Objects and calls, in 90 days", labels=["outcome"])
+        for outcome, count in status["turned_away"].items():
+            turned_away.add_metric([outcome], count)
+        yield turned_away
         pending = GaugeMetricFamily("bmcad_deliveries_pending", "Objects still to send", labels=["destination"])
         age = GaugeMetricFamily("bmcad_oldest_delivery_seconds", "Age of the oldest of them", labels=["destination"])
         for destination in status["destinations"]:
@@ -52,6 +63,23 @@ def metrics_app(config: Config, intake: Intake) -> WSGIApplication:
     return make_wsgi_app(registry)
 
 
+class _LateHandshake(BuiltinSSLAdapter):
+    """cheroot shakes hands on the thread that accepts, where one silent caller stalls all. Here the first read does."""
+
+    def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
+        wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
+        return wrapped, {"wsgi.url_scheme": "https", "HTTPS": "on"}
+
+
+class _Server(wsgi.Server):
+    def process_conn(self, conn: Any) -> None:
+        """A new connection takes a thread only once it has spoken. Browsers open some that they never use."""
+        if conn.last_used is None:
+            self.put_conn(conn)
+        else:
+            super().process_conn(conn)
+
+
 def serve_http(
     listener: Listener, app: WSGIApplication, problem: Callable[[], str | None], tls: Tls | None = None
 ) -> wsgi.Server:
@@ -64,14 +92,14 @@ def serve_http(
         )
         return [f"{found or 'ok'}\n".encode()]
 
-    server = wsgi.Server(
-        (listener.host, listener.port), with_health, numthreads=8, server_name="bmcad", request_queue_size=64
+    server = _Server(
+        (listener.host, listener.port), with_health, numthreads=THREADS, server_name="bmcad", request_queue_size=64
     )
     server.max_request_header_size, server.max_request_body_size = 1 << 16, 1 << 20
     server.error_log = lambda *_, **__: log.debug("A web connection failed")  # type: ignore[method-assign]
     if tls:
         context = tls_context(tls, server=True)
-        server.ssl_adapter = BuiltinSSLAdapter(str(tls.certificate), str(tls.key or tls.certificate))
+        server.ssl_adapter = _LateHandshake(str(tls.certificate), str(tls.key or tls.certificate))
         server.ssl_adapter.context = context
     try:
         server.prepare()

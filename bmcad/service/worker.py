@@ -11,10 +11,10 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from bmcad.config import Config
-from bmcad.errors import BmcadError
+from bmcad.errors import BmcadError, DamagedError
 from bmcad.memory import collect_less_often, reuse_freed_memory
 from bmcad.service.logs import describe, start_logging
-from bmcad.storage.store import DatabaseError
+from bmcad.storage.store import DAMAGED_DATABASE, DatabaseError
 
 START_SECONDS = 300
 
@@ -98,6 +98,8 @@ def _attempt(tasks: object, task: str, key: int) -> BmcadError | None:
         getattr(tasks, task)(key)
     except DatabaseError as error:
         return StorageError(f"the tracker cannot be used: {error.orig}")
+    except DamagedError as error:
+        return StorageError(str(error)) if str(error) == DAMAGED_DATABASE else CrashError(str(error))
     except FileNotFoundError as error:
         return CrashError(f"a stored file is missing: {describe(error)}")
     except OSError as error:

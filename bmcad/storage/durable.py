@@ -20,12 +20,12 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def write_file(path: Path, content: bytes) -> None:
+def write_file(path: Path, *parts: bytes | memoryview) -> None:
     """The file is private, and on disk under its name when this returns."""
     descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+            file.writelines(parts)
             file.flush()
             os.fsync(descriptor)
         Path(partial).replace(path)

@@ -20,6 +20,7 @@ def from_row(row: ExamRow) -> Exam:
         id=row.id,
         patient_id=row.patient_id,
         study_uid=row.study_uid,
+        external_id=row.external_id,
         date=row.date,
         accession=row.accession,
         status=row.status,
@@ -68,17 +69,19 @@ def file(transaction: Transaction, study: Study) -> Exam:
     row = row or ExamRow(study_uid=study.uid, status=ExamStatus.SKIPPED)
     row.patient, row.study, row.updated_at = patient, to_json(study), time.time()
     row.date, row.time, row.accession = study.date, study.study_time, study.accession
+    row.external_id = study.identity.patient_id
     transaction.add(row)
     transaction.flush()
     if former and former is not patient:
-        _leave(transaction, row, former)
+        outbox.withdraw(transaction, row.id)
+        leave(transaction, row, former)
     return from_row(row)
 
 
-def _leave(transaction: Transaction, exam: ExamRow, former: PatientRow) -> None:
+def leave(transaction: Transaction, exam: ExamRow, former: PatientRow) -> None:
+    """The exam has been given to another patient. Its lesions and decisions go with it."""
     former.changed()
     alignments.forget(transaction, exam.id)
-    outbox.withdraw(transaction, exam.id)
     lesions.carry_over(transaction, exam.id, former, exam.patient)
     decisions.follow(transaction, exam.id)
 
@@ -96,6 +99,14 @@ def set_facts(transaction: Transaction, exam_id: int, facts: ExamFacts) -> None:
 def set_not_analysed(transaction: Transaction, exam_id: int, status: ExamStatus, reason: str, announce: bool) -> None:
     row = transaction.get_one(ExamRow, exam_id)
     row.status, row.reason, row.announce = status, reason, announce
+
+
+def void_analysis(transaction: Transaction, exam_id: int) -> None:
+    """Its outlines stay, so that their numbers and the decisions on them carry over to any later analysis."""
+    row = transaction.get_one(ExamRow, exam_id)
+    row.source = row.facts = None
+    alignments.forget(transaction, exam_id)
+    outbox.withdraw(transaction, exam_id)
 
 
 def want_priors(transaction: Transaction, exam_id: int) -> None:

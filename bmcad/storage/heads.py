@@ -2,12 +2,14 @@
 
 import io
 import uuid
+import zipfile
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
+from bmcad.errors import DamagedError
 from bmcad.imaging.volume import Volume
 from bmcad.storage import durable
 from bmcad.storage.encoding import pack, unpack_volume
@@ -50,7 +52,10 @@ def save_head(store: Store, study_uid: str, head: Head) -> str:
 def load_head(store: Store, exam: Exam, file: str | None = None) -> Head:
     """That of the analysed series, or the `file` of a series that is aligned with it."""
     assert exam.facts
-    return _read(store.study_folder(exam.study_uid) / (file or exam.facts.head_file))
+    try:
+        return _read(store.study_folder(exam.study_uid) / (file or exam.facts.head_file))
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError) as error:
+        raise DamagedError(f"the stored head of exam {exam.id} is damaged; `bmcad status` names its job") from error
 
 
 @lru_cache(maxsize=HEADS_IN_MEMORY)

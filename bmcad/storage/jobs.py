@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import asdict, dataclass, fields
 
-from sqlalchemy import Select, select, update
+from sqlalchemy import Select, func, select, update
 
 from bmcad.storage.states import JobState
 from bmcad.storage.store import Transaction
@@ -28,6 +28,7 @@ class Job:
     fetched: bool
     reason: str | None
     images_since: float | None
+    damage: str | None
 
 
 def get(transaction: Transaction, job_id: int) -> Job | None:
@@ -47,6 +48,31 @@ def next_with_images_before(transaction: Transaction, moment: float) -> Job | No
     return _first(transaction, select(JobRow).where(JobRow.images_since < moment, JobRow.state.in_(FINISHED)))
 
 
+def next_after(transaction: Transaction, job_id: int) -> Job | None:
+    """Round and round."""
+    in_order = select(JobRow).order_by(JobRow.id)
+    return _first(transaction, in_order.where(JobRow.id > job_id)) or _first(transaction, in_order)
+
+
+def last_number(transaction: Transaction) -> int:
+    return transaction.scalar(select(func.max(JobRow.id))) or 0
+
+
+def every(transaction: Transaction) -> list[tuple[int, str]]:
+    """Each job's number and study."""
+    return [(key, uid) for key, uid in transaction.execute(select(JobRow.id, JobRow.study_uid).order_by(JobRow.id))]
+
+
+def damaged(transaction: Transaction) -> list[str]:
+    return list(transaction.scalars(select(JobRow.study_uid).where(JobRow.damage > "")))
+
+
+def with_images(transaction: Transaction) -> list[str]:
+    """The studies, the latest first."""
+    held = select(JobRow.study_uid).where(JobRow.images_since >= 0)
+    return list(transaction.scalars(held.order_by(JobRow.images_since.desc())))
+
+
 def save(transaction: Transaction, job: Job) -> None:
     transaction.execute(update(JobRow).filter_by(id=job.id).values(asdict(job)))
 
@@ -62,10 +88,18 @@ def reopen(transaction: Transaction, study_uid: str, external_id: str, state: Jo
     return row.id
 
 
+def look_again(transaction: Transaction, study_uid: str, external_id: str) -> None:
+    """Something other than an image has come for the study."""
+    job = of_study(transaction, study_uid)
+    if job is None or job.state != JobState.RECEIVING:
+        key = reopen(transaction, study_uid, job.external_id if job else external_id, JobState.QUEUED)
+        transaction.get_one(JobRow, key).images_since = job.images_since if job else None
+
+
 def claim_prior(transaction: Transaction, study_uid: str, external_id: str) -> bool:
-    """False if the node has the study already. Its job reads failed until the first image comes."""
+    """False if the node has the study already, undamaged. Its job reads failed until the first image comes."""
     row = transaction.scalar(select(JobRow).filter_by(study_uid=study_uid))
-    if row and row.state != JobState.FAILED:
+    if row and row.state != JobState.FAILED and not row.damage:
         return False
     row = row or JobRow(study_uid=study_uid, external_id=external_id, state=JobState.FAILED)
     row.fetched, row.reason = True, "the archive has not sent this prior"

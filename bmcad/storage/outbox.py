@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import Select, Update, delete, select, update
 
 from bmcad.config import Destination
 from bmcad.storage.states import DeliveryState
@@ -14,6 +14,7 @@ from bmcad.storage.tables import DeliveryRow, ExamRow, ReportRow
 MAX_RETRY_SECONDS = 600
 MAX_DOUBLINGS = 20
 BATCH = 40
+AT_DESTINATION = (DeliveryState.UNCOMMITTED, DeliveryState.SENT)
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def drop_held(transaction: Transaction, exam_id: int) -> None:
 def withdraw(transaction: Transaction, exam_id: int) -> None:
     """Drop what has not gone out yet, because it names the wrong patient."""
     reports = select(ReportRow.id).filter_by(exam_id=exam_id)
-    unsent = delete(DeliveryRow).where(DeliveryRow.report_id.in_(reports), DeliveryRow.state != DeliveryState.SENT)
+    unsent = delete(DeliveryRow).where(DeliveryRow.report_id.in_(reports), DeliveryRow.state.not_in(AT_DESTINATION))
     withdrawn = transaction.scalars(unsent.returning(DeliveryRow.report_id)).all()
     transaction.execute(update(ReportRow).where(ReportRow.id.in_(withdrawn)).values(is_withdrawn=True))
 
@@ -63,8 +64,8 @@ def release(transaction: Transaction, patient_id: int, author: str) -> int:
     return len({delivery.report_id for delivery in deliveries})
 
 
-def due(transaction: Transaction, destination: str) -> list[Delivery]:
-    """Oldest first. An amended object waits for the one that it replaces."""
+def due(transaction: Transaction, destination: str, last_kinds: Collection[str] = ()) -> list[Delivery]:
+    """Oldest first, but those of `last_kinds` after the rest. An amended object waits for the one that it replaces."""
     pending = select(DeliveryRow, ExamRow.study_uid, ReportRow.folder).select_from(DeliveryRow)
     pending = pending.filter_by(destination=destination, state=DeliveryState.PENDING).join(ReportRow).join(ExamRow)
     ready: list[Delivery] = []
@@ -73,20 +74,73 @@ def due(transaction: Transaction, destination: str) -> list[Delivery]:
         if (study_uid, row.kind) not in ahead and row.due_at <= time.time():
             ready.append(Delivery(row.id, row.report_id, row.kind, row.error, study_uid, folder))
         ahead.add((study_uid, row.kind))
-    return ready[:BATCH]
+    return sorted(ready, key=lambda delivery: delivery.kind in last_kinds)[:BATCH]
 
 
-def record(transaction: Transaction, key: int, error: str | None, retry_seconds: float) -> None:
+def record_stored(
+    transaction: Transaction, key: int, class_uid: str, instance_uid: str, needs_commitment: bool
+) -> None:
     if delivery := transaction.get(DeliveryRow, key):
-        delivery.error = error
-        if error is None:
-            delivery.state, delivery.sent_at = DeliveryState.SENT, time.time()
-        else:
-            wait_seconds = retry_seconds * 2 ** min(delivery.attempts, MAX_DOUBLINGS)
-            delivery.due_at = time.time() + min(wait_seconds, MAX_RETRY_SECONDS)
-        delivery.attempts += 1
+        delivery.state = DeliveryState.UNCOMMITTED if needs_commitment else DeliveryState.SENT
+        delivery.stored_class_uid, delivery.stored_instance_uid = class_uid, instance_uid
+        delivery.error, delivery.sent_at, delivery.due_at = None, time.time(), time.time()
 
 
-def retry_now(transaction: Transaction) -> None:
-    pending = update(DeliveryRow).filter_by(state=DeliveryState.PENDING)
-    transaction.execute(pending.values(due_at=time.time(), attempts=0))
+def record_failure(transaction: Transaction, key: int, error: str, retry_seconds: float) -> None:
+    if delivery := transaction.get(DeliveryRow, key):
+        _put_off(delivery, error, retry_seconds)
+
+
+def _put_off(delivery: DeliveryRow, error: str, retry_seconds: float) -> None:
+    wait_seconds = retry_seconds * 2 ** min(delivery.attempts, MAX_DOUBLINGS)
+    delivery.error, delivery.due_at = error, time.time() + min(wait_seconds, MAX_RETRY_SECONDS)
+    delivery.attempts += 1
+
+
+def take_uncommitted(transaction: Transaction, destination: str) -> dict[int, tuple[str, str]]:
+    """Those that it is time to ask about, as the class and instance that were stored. Each is due again later."""
+    rows = transaction.scalars(_uncommitted(destination).limit(BATCH)).all()
+    for row in rows:
+        row.due_at = time.time() + MAX_RETRY_SECONDS
+    return {row.id: (row.stored_class_uid or "", row.stored_instance_uid or "") for row in rows}
+
+
+def has_uncommitted_due(transaction: Transaction, destination: str) -> bool:
+    return transaction.scalar(_uncommitted(destination).limit(1)) is not None
+
+
+def _uncommitted(destination: str) -> Select[DeliveryRow]:
+    waiting = select(DeliveryRow).filter_by(destination=destination, state=DeliveryState.UNCOMMITTED)
+    return waiting.where(DeliveryRow.due_at <= time.time())
+
+
+def record_commitment(transaction: Transaction, destination: Destination, instance_uid: str, error: str | None) -> None:
+    """What the destination does not commit to is sent again."""
+    asked = select(DeliveryRow).filter_by(destination=destination.name, state=DeliveryState.UNCOMMITTED)
+    for delivery in transaction.scalars(asked.filter_by(stored_instance_uid=instance_uid)):
+        delivery.state, delivery.error = DeliveryState.PENDING if error else DeliveryState.SENT, None
+        if error:
+            _put_off(delivery, error, destination.retry_seconds)
+
+
+def retry_now(transaction: Transaction, report_id: int | None = None) -> None:
+    waiting = update(DeliveryRow).where(DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.UNCOMMITTED]))
+    waiting = waiting.filter_by(report_id=report_id) if report_id else waiting
+    transaction.execute(waiting.values(due_at=time.time(), attempts=0))
+
+
+def give_up(transaction: Transaction, keys: Collection[int], destination: str | None, author: str) -> int:
+    """Those named, and all that wait for the destination. Returns how many there were."""
+    waiting = _named(keys, destination).where(DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.UNCOMMITTED]))
+    given_up = waiting.values(state=DeliveryState.GIVEN_UP, given_up_by=author)
+    return len(transaction.scalars(given_up.returning(DeliveryRow.id)).all())
+
+
+def take_up_again(transaction: Transaction, keys: Collection[int], destination: str | None) -> int:
+    given_up = _named(keys, destination).filter_by(state=DeliveryState.GIVEN_UP).where(DeliveryRow.given_up_by > "")
+    again = given_up.values(state=DeliveryState.PENDING, given_up_by=None, due_at=time.time(), attempts=0)
+    return len(transaction.scalars(again.returning(DeliveryRow.id)).all())
+
+
+def _named(keys: Collection[int], destination: str | None) -> Update:
+    return update(DeliveryRow).where(DeliveryRow.id.in_(keys) | (DeliveryRow.destination == destination))

@@ -39,12 +39,14 @@ def every(transaction: Transaction) -> list[int]:
     return list(transaction.scalars(select(PatientRow.id).order_by(PatientRow.id)))
 
 
-def named(transaction: Transaction, name: str) -> int:
+def named(transaction: Transaction, name: str, follow_joins: bool = True) -> int:
     """By patient ID or, where several records share one, by `record:N`."""
     record = name.removeprefix("record:")
     by_record = record != name and record.isdecimal() and len(record) <= MAX_KEY_DIGITS
     matches = PatientRow.id == int(record) if by_record else PatientRow.external_id == name.strip()
     found = list(transaction.scalars(select(PatientRow).where(matches)))
+    if follow_joins:
+        found = list(dict.fromkeys(holder(transaction, one) for one in found))
     if not found:
         raise UnknownPatientError("no patient has that ID")
     if len(found) > 1:
@@ -61,19 +63,36 @@ def with_identity(transaction: Transaction, identity: Identity) -> PatientRow | 
         return None
     known = transaction.scalars(select(PatientRow).filter_by(external_id=identity.patient_id))
     fitting = [patient for patient in known if identity.agrees_with(identity_of(patient))]
-    return fitting[0] if len(fitting) == 1 else next((one for one in fitting if identity_of(one) == identity), None)
+    if len({holder(transaction, one) for one in fitting}) > 1:
+        fitting = [one for one in fitting if identity_of(one) == identity]
+    return holder(transaction, fitting[0]) if fitting else None
+
+
+def holder(transaction: Transaction, record: PatientRow) -> PatientRow:
+    """The record that has this one's exams."""
+    return transaction.get_one(PatientRow, record.joined_to) if record.joined_to else record
+
+
+def joined_with(transaction: Transaction, patient_id: int) -> list[Patient]:
+    return [from_row(row) for row in transaction.scalars(select(PatientRow).filter_by(joined_to=patient_id))]
 
 
 def brought_up_to_date(transaction: Transaction, patient: PatientRow | None, study: Study) -> PatientRow:
     """The record, made if there is none, with whatever the study adds to it."""
     identity = study.identity
-    patient = patient or PatientRow(external_id=identity.patient_id, issuer="", name="", revision=0)
-    patient.issuer = patient.issuer or identity.issuer
-    patient.birth_date = patient.birth_date or identity.birth_date
-    patient.name = study.patient_name or patient.name
+    patient = patient or PatientRow(
+        external_id=identity.patient_id, likeness=identity.likeness, issuer="", name="", revision=0
+    )
+    if identity.agrees_with(identity_of(patient)):
+        patient.issuer = patient.issuer or identity.issuer
+        patient.birth_date = patient.birth_date or identity.birth_date
+        patient.name = study.patient_name or patient.name
     patient.changed()
     transaction.add(patient)
     transaction.flush()
+    for other in transaction.scalars(select(PatientRow).filter_by(likeness=identity.likeness)):
+        if other is not patient and identity.slip_from(identity_of(other)):
+            holder(transaction, other).changed()  # Its reports may now have to mention earlier exams.
     return patient
 
 
@@ -82,5 +101,5 @@ def mark_reported(transaction: Transaction, patient_id: int) -> None:
     patient = transaction.get_one(PatientRow, patient_id)
     patient.report_due_at = patient.problem = None
     in_use = exists().where(ExamRow.patient_id == patient_id) | exists().where(DecisionRow.patient_id == patient_id)
-    if not transaction.scalar(select(in_use)):
+    if not (transaction.scalar(select(in_use)) or patient.joined_to or joined_with(transaction, patient_id)):
         transaction.delete(patient)

@@ -4,13 +4,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 
 from bmcad.dicom.header import Study
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.states import DeliveryState
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import DeliveryRow, ReportRow
+
+PICTURE = "summary.png"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,12 @@ class IssuedReport(Report):
     is_withdrawn: bool
     released_by: str | None
     released_at: float | None
+    lost_files: frozenset[str]
+
+    @property
+    def files(self) -> set[str]:
+        picture = set() if self.result["reason"] else {PICTURE}
+        return ({f"{kind}.dcm" for kind in self.objects} | picture) - self.lost_files
 
     @property
     def is_held(self) -> bool:
@@ -70,6 +78,7 @@ def of_exams(transaction: Transaction, exam_ids: Collection[int]) -> list[Issued
             is_withdrawn=row.is_withdrawn,
             released_by=row.released_by,
             released_at=row.released_at,
+            lost_files=frozenset(row.lost_files),
         )
         for row in transaction.scalars(select(ReportRow).where(theirs).order_by(ReportRow.id))
     ]
@@ -86,6 +95,15 @@ def add(transaction: Transaction, report: Report) -> int:
     transaction.add(row)
     transaction.flush()
     return row.id
+
+
+def lose_files(transaction: Transaction, key: int, names: Collection[str]) -> None:
+    """What was still to be sent of them is given up: the report that took this one's place goes instead."""
+    row = transaction.get_one(ReportRow, key)
+    row.lost_files = sorted({*row.lost_files, *names})
+    unsent = update(DeliveryRow).filter_by(report_id=key, state=DeliveryState.PENDING)
+    lost = unsent.where(DeliveryRow.kind.in_([name.removesuffix(".dcm") for name in names]))
+    transaction.execute(lost.values(state=DeliveryState.GIVEN_UP, error="its stored file was damaged"))
 
 
 def remove(transaction: Transaction, keys: Collection[int]) -> None:

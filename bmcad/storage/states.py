@@ -28,4 +28,7 @@ class Priors(StrEnum):
 class DeliveryState(StrEnum):
     HELD = "held"
     PENDING = "pending"
+    UNCOMMITTED = "uncommitted"
+    """Stored at a destination that has yet to commit to keeping it."""
     SENT = "sent"
+    GIVEN_UP = "given up"

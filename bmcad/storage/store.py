@@ -13,13 +13,14 @@ import sqlalchemy
 from sqlalchemy import event
 from sqlalchemy.orm import Session
 
-from bmcad.errors import BmcadError
+from bmcad.errors import BmcadError, DamagedError
 from bmcad.storage import durable
 
 DATABASE = "tracker.sqlite"
 LOCK = "node.lock"
 MIGRATIONS = Path(__file__).parent / "migrations"
 LOCK_WAIT_SECONDS = 20
+DAMAGED_DATABASE = "the tracker's database is damaged; stop the node, move the data folder away and run `bmcad restore`"
 
 type Transaction = Session
 """Outside this package it is only handed on, to the functions here."""
@@ -48,6 +49,7 @@ class Store:
             arguments = {"timeout": LOCK_WAIT_SECONDS, "isolation_level": None}
             self.engine = sqlalchemy.create_engine(url, connect_args=arguments, hide_parameters=True, max_overflow=-1)
             event.listen(self.engine, "connect", _configure)
+            event.listen(self.engine, "handle_error", _name_damage)
             self._bring_up_to_date(create)
         except OSError as error:
             raise BmcadError(f"the data folder {folder} cannot be used: {error.strerror}; check its owner") from error
@@ -117,6 +119,7 @@ class Store:
         if not migrate:
             raise BmcadError(f"the tracker in {self.folder} is from an older bmcad; start `bmcad serve` to migrate it")
         if version:
+            check_database(self.database)
             self.copy_database(self.folder / f"before-migration-{version}.sqlite")
         from alembic import command, config  # Slow to import, and seldom needed.
 
@@ -125,6 +128,31 @@ class Store:
         with self.write() as session:
             settings.attributes["connection"] = session.connection()
             command.upgrade(settings, "head")
+
+
+def check_database(path: Path, deep: bool = False) -> None:
+    """Reads every page. `deep` also compares each index with its table, and follows each key."""
+    try:
+        with closing(
+            sqlite3.connect(f"{path.absolute().as_uri()}?mode=rw", timeout=LOCK_WAIT_SECONDS, uri=True)
+        ) as database:
+            (verdict,) = database.execute("PRAGMA integrity_check(1)" if deep else "PRAGMA quick_check(1)").fetchone()
+            is_sound = verdict == "ok" and not (deep and database.execute("PRAGMA foreign_key_check").fetchone())
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise BmcadError(f"the tracker's database cannot be read: {error}") from error
+        is_sound = False
+    if not is_sound:
+        raise DamagedError(DAMAGED_DATABASE)
+
+
+def _is_damage(error: BaseException) -> bool:
+    return getattr(error, "sqlite_errorname", "").startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB"))
+
+
+def _name_damage(context: sqlalchemy.engine.ExceptionContext) -> None:
+    if _is_damage(context.original_exception):
+        raise DamagedError(DAMAGED_DATABASE)
 
 
 def _configure(connection: sqlite3.Connection, record: Any) -> None:

@@ -40,10 +40,28 @@ class PatientRow(Table):
     report_due_at: Mapped[float | None] = mapped_column(index=True)
     """None while the reports match the facts."""
     problem: Mapped[str | None]
+    likeness: Mapped[Indexed] = mapped_column(server_default="")
+    """What IDs have in common that differ only in how they were typed."""
+    joined_to: Mapped[int | None] = mapped_column(index=True)
+    """The record that has this identity's exams, since a person said that the two are one patient."""
 
     def changed(self) -> None:
         self.revision += 1
         self.report_due_at = time.time()
+
+
+class IdentityDecisionRow(Table):
+    """A person said that two records are one patient, or are not. The latest on a pair stands."""
+
+    __tablename__ = "identity_decisions"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    patient_id: Mapped[OfPatient]
+    other_id: Mapped[OfPatient]
+    are_one: Mapped[bool]
+    author: Mapped[str]
+    made_at: Mapped[Now]
 
 
 class ExamRow(Table):
@@ -53,6 +71,8 @@ class ExamRow(Table):
     id: Mapped[Key]
     patient_id: Mapped[OfPatient]
     study_uid: Mapped[str] = mapped_column(unique=True)
+    external_id: Mapped[str] = mapped_column(server_default="")
+    """As in its images. It differs from the patient's where two records were joined."""
     date: Mapped[dt.date | None]
     time: Mapped[str]
     accession: Mapped[Indexed]
@@ -166,6 +186,8 @@ class ReportRow(Table):
     is_withdrawn: Mapped[bool] = mapped_column(server_default=false())
     """Its exam moved to another patient before all of it had been sent."""
     folder: Mapped[str]
+    lost_files: Mapped[list[Any]] = mapped_column(server_default="[]")
+    """Those that were damaged after a later report had taken its place."""
     objects: Mapped[dict[str, Any]]
     """By kind: the SOP class, series and instance UIDs."""
     result: Mapped[dict[str, Any]]
@@ -189,6 +211,10 @@ class DeliveryRow(Table):
     due_at: Mapped[Now]
     error: Mapped[str | None]
     sent_at: Mapped[float | None]
+    stored_class_uid: Mapped[str | None]
+    stored_instance_uid: Mapped[str | None] = mapped_column(index=True)
+    """What the destination took, which for an SR may be a plainer class."""
+    given_up_by: Mapped[str | None]
 
     report: Mapped[ReportRow] = relationship()
 
@@ -209,6 +235,41 @@ class JobRow(Table):
     reason: Mapped[str | None]
     images_since: Mapped[float | None] = mapped_column(index=True)
     """When images last arrived; None once they have been deleted."""
+    damage: Mapped[str | None] = mapped_column(index=True)
+    """What is wrong with the study's stored files."""
+
+
+class CommitmentRow(Table):
+    """A caller's request for storage commitment that is not yet answered."""
+
+    __tablename__ = "commitments"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    caller: Mapped[str]
+    transaction_uid: Mapped[str]
+    instances: Mapped[list[Any]] = mapped_column(deferred=True)
+    """Pairs of a SOP class and an instance UID."""
+    asked_at: Mapped[Now]
+    due_at: Mapped[Now]
+
+
+class TurnedAwayRow(Table):
+    """Objects of one kind and study, or calls from one caller, that the node did not take."""
+
+    __tablename__ = "turned_away"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    outcome: Mapped[str]
+    what: Mapped[str]
+    reason: Mapped[str]
+    caller: Mapped[str]
+    study_uid: Mapped[Indexed]
+    external_id: Mapped[Indexed]
+    accession: Mapped[Indexed]
+    count: Mapped[int]
+    last_at: Mapped[Now] = mapped_column(index=True)
 
 
 class UserRow(Table):

@@ -50,6 +50,7 @@ class Comparison:
             quality=quality_notes(self.time_points[exam.id], self.time_points, assessment),
             entered=entered(self.knowledge, exam.id, exam.date),
             metastases_established=self.knowledge.metastases or self.criteria.only_metastases,
+            may_have_earlier_exams=bool(self.history.earlier_lookalikes(exam)),
         )
 
     def _best_before(self, exam: Exam) -> list[int]:

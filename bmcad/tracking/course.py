@@ -18,6 +18,7 @@ class Course:
 
     def __init__(self, history: History, criteria: Criteria, drafts: bool = False) -> None:
         """With `drafts`, decisions that have not been sent count too."""
+        history = history.as_decided(drafts)
         self.history, self.numbering = history, Numbering(history)
         self.decisions = InForce(history.decisions, drafts)
         self.exams = {exam.id: exam for exam in history.analysed}

@@ -22,6 +22,8 @@ class Kind(StrEnum):
     STEROIDS = "steroids"
     CLINICAL = "clinical"
     METASTASES = "metastases"
+    EXCLUDE = "exclude"
+    """An exam was taken out of the course."""
     UNDO = "undo"
 
 

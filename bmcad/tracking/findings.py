@@ -46,6 +46,8 @@ class Findings:
     entered: tuple[str, ...] = ()
     """What people have added that images cannot show."""
     metastases_established: bool = False
+    may_have_earlier_exams: bool = False
+    """Under a record that is like the patient's."""
 
     @property
     def shown(self) -> list[LesionFinding]:

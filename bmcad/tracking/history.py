@@ -2,7 +2,7 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from bmcad.imaging.other_view import OtherView
 from bmcad.imaging.quality import Quality
 from bmcad.imaging.volume import Array
-from bmcad.tracking.decisions import Decision
+from bmcad.tracking.decisions import Decision, InForce, Kind
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.outline import Outline
 
@@ -30,11 +30,23 @@ class Patient:
     """Rises with each change that may amend a report."""
 
 
+@dataclass(frozen=True)
+class Lookalike:
+    """Another record that may be the same patient's. Nobody has said yet whether it is."""
+
+    patient: Patient
+    difference: str
+    first_date: dt.date | None
+    """Of its analysed exams."""
+
+
 @dataclass(frozen=True, eq=False)
 class Exam:
     id: int
     patient_id: int
     study_uid: str
+    external_id: str
+    """The patient ID in its images."""
     date: dt.date | None
     accession: str
     status: str
@@ -90,6 +102,24 @@ class History:
     tracking_uids: dict[int, str]
     """By lesion number."""
     decisions: list[Decision]
+    lookalikes: list[Lookalike] = field(default_factory=list)
+
+    def as_decided(self, drafts: bool) -> History:
+        """Each exam that a reader took out counts as not analysed. The alignments are shared with this history."""
+        taken_out = {one.details.exam_id: one.details.value for one in InForce(self.decisions, drafts).of(Kind.EXCLUDE)}
+        if taken_out.keys().isdisjoint(self.facts):
+            return self
+        exams = [
+            replace(exam, facts=None, status="skipped", reason=_taken_out(taken_out[exam.id]), announce=True)
+            if exam.facts and exam.id in taken_out
+            else exam
+            for exam in self.exams
+        ]
+        outlines = {key: one for key, one in self.outlines.items() if one.exam_id not in taken_out}
+        return replace(self, exams=exams, outlines=outlines)
+
+    def earlier_lookalikes(self, exam: Exam) -> list[Lookalike]:
+        return [one for one in self.lookalikes if exam.date and one.first_date and one.first_date < exam.date]
 
     @cached_property
     def analysed(self) -> list[Exam]:
@@ -149,3 +179,7 @@ class History:
     def _link_back(self, exam: Exam) -> Alignment | None:
         tried = (self.alignments.get((exam.id, prior.id)) for prior in self.priors(exam))
         return next((alignment for alignment in tried if alignment and alignment.succeeded), None)
+
+
+def _taken_out(why: str) -> str:
+    return "a reader took this exam out of the patient's course" + (f": {why}" if why else "")

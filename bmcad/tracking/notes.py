@@ -42,6 +42,11 @@ def _on_exams(exam: Exam, timeline: Timeline) -> Iterator[str]:
         yield "Another exam has the same date. Each is judged alone, and later exams are compared with the best."
     if left_out and len(chain) > 1:
         yield f"Left out, because they could not be aligned: the exams of {_dates(left_out)}."
+    for difference in dict.fromkeys(one.difference for one in history.earlier_lookalikes(exam)):
+        yield (
+            f"There may be earlier exams: another record is like this patient's, but {difference}. "
+            "They are not compared unless a person joins the two."
+        )
     if exam.lacks_priors:
         yield "The archive did not supply all earlier exams, so some may be missing."
 

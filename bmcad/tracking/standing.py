@@ -20,7 +20,9 @@ def remark_on(decision: Decision, course: Course) -> str:
     if decision not in course.decisions.all:
         return ""
     if details.exam_id and details.exam_id not in course.exams:
-        return "No longer applies: its exam is now under another patient ID."
+        if all(exam.id != details.exam_id for exam in course.history.exams):
+            return "No longer applies: its exam is now under another patient ID."
+        return "" if decision.kind is Kind.EXCLUDE else "No longer applies: its exam has left the course."
     numbers = {lesion.number: course.number_now(lesion) for lesion in details.lesions}
     remarks = [f"Lesion {then} is now lesion {now}." for then, now in numbers.items() if now and now != then]
     if lost := [then for then, now in numbers.items() if now is None]:

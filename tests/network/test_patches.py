@@ -12,7 +12,7 @@ from bmcad import limits
 from bmcad.config import Node, Peer
 from bmcad.network import patches
 from bmcad.network.peers import VERIFICATION, associate
-from bmcad.network.receive import listen
+from bmcad.network.receive import Receiver, listen
 from bmcad.simulation.pacs import LOOPBACK, free_port
 from tests.support.needs import until
 
@@ -58,7 +58,7 @@ def test_an_answer_is_kept_for_a_caller_that_is_slow_to_collect_it(association):
 
 def test_shutting_the_ae_down_frees_the_servers_port():
     node = Node(port=free_port())
-    server = listen(node, ["PACS"], keep=print, sop_classes=())
+    server = listen(node, ["PACS"], Receiver(print, (), print))
     threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
     server.ae.shutdown()
     with pytest.raises(ConnectionRefusedError):

@@ -43,6 +43,9 @@ class Orthanc:
         for path in paths:
             requests.post(f"{self.url}/instances", path.read_bytes(), timeout=30).raise_for_status()
 
+    def call(self, path, body=None):
+        return requests.request("POST" if body else "GET", f"{self.url}/{path}", json=body, timeout=60).json()
+
     def files(self, modality):
         found = requests.post(
             f"{self.url}/tools/find", json={"Level": "Instance", "Query": {"Modality": modality}}, timeout=30

@@ -89,3 +89,30 @@ def test_dicomweb_gets_its_chosen_kinds_and_a_dead_archive_is_admitted(start_ort
     checked = node.command("check").stdout
     assert "ok    destination web" in checked
     assert "FAIL  archive" in checked
+
+
+def test_orthanc_commits_both_ways_and_shows_an_amended_report_beside_the_first(start_orthanc, start_node, tmp_path):
+    orthanc = start_orthanc()
+    node = start_node(destination(orthanc.port, "storage_commitment = true"), port=orthanc.node_port)
+    orthanc.upload(one.path for one in save(mr_series(volume((LARGE, NEW), step_mm=4)), tmp_path / "in"))
+    sent = orthanc.call("modalities/bmcad/store", {"Resources": orthanc.call("studies"), "StorageCommitment": True})
+    commitment = f"storage-commitment/{sent['StorageCommitmentTransactionUID']}"
+    until(lambda: orthanc.call(commitment)["Status"] != "Pending")
+    assert (orthanc.call(commitment)["Status"], len(orthanc.call(commitment)["Success"])) == (
+        "Success",
+        sent["InstancesCount"],
+    )
+
+    node.settle()
+    node.command("decide", "reject", "GENERATED-1", 2)
+    node.command("decide", "send", "GENERATED-1")
+    node.settle()
+    (state,) = until(lambda: not (status := node.status())["destinations"][0]["uncommitted"] and status)["destinations"]
+    assert state["error"] is None
+    first, amended = read(orthanc.files("SR"))
+    assert f"replaces the report {first.SOPInstanceUID}. Removed: lesion 2." in named(amended, "Comment")[0].TextValue
+    (study,) = orthanc.call("studies")
+    titles = [
+        one["MainDicomTags"]["SeriesDescription"].split(":")[0] for one in orthanc.call(f"studies/{study}/series")
+    ]
+    assert {"bmcad RANO-BM", "bmcad RANO-BM v2", "bmcad lesions v2", "bmcad summary v2"} < set(titles)

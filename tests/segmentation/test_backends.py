@@ -116,7 +116,7 @@ def test_an_nnunet_folder_gives_what_nnunet_gives(tmp_path, brain, network_class
         source.voxels[None], {"spacing": spacing_mm}, save_or_return_probabilities=True
     )
     ours = model.logits(Scan.stripped(source))
-    inside = ndimage.binary_erosion(ours.voxels > ours.voxels.min(), iterations=4)
+    inside = ndimage.binary_erosion(Scan.stripped(source).brain.voxels > 0, iterations=4)
     expected = source.with_voxels(special.logit(theirs[2].clip(1e-6, 1 - 1e-6))).resample(ours.grid).voxels
     probability, expected = special.expit(ours.voxels[inside]), special.expit(expected[inside])
     assert np.corrcoef(probability, expected)[0, 1] > 0.98

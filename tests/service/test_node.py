@@ -7,6 +7,7 @@ import sqlite3
 import urllib.request
 from contextlib import closing
 
+import requests
 from pydicom.uid import generate_uid
 
 from bmcad.simulation.pacs import LOOPBACK, Pacs, free_port
@@ -152,3 +153,36 @@ def test_no_identifier_reaches_a_log_a_metric_or_a_file_name_and_erasing_leaves_
     stored = b"".join(path.read_bytes() for path in node.data.rglob("*") if path.is_file())
     assert [word for word in words if word.encode() in stored] == []
     assert "1 enhancing lesion" in node.command("show", "KEPT").stdout
+
+
+def test_a_damaged_head_raises_an_alert_with_the_job_to_retry_and_a_hangup_changes_nothing(start_node, pacs):
+    def health():
+        return requests.get(f"http://{LOOPBACK}:{web}/healthz", timeout=30)
+
+    web = free_port()
+    node = start_node(destination(pacs.port) + f"[monitoring]\nport = {web}\n")
+    baseline = exam(LARGE, StudyInstanceUID="1.2.003.04", SeriesInstanceUID="1.2.003.04.05")
+    pacs.send(node.peer, baseline)
+    node.settle()
+    worker = node.worker_pid()
+    os.killpg(node.process.pid, signal.SIGHUP)
+    assert (health().status_code, node.worker_pid()) == (200, worker)
+    assert all(" INFO " in line for line in node.log.read_text().splitlines())
+    assert "runs on cpu in" in node.log.read_text() or "runs on cuda" in node.log.read_text()
+    assert node.status()["device"] in node.log.read_text()
+
+    (head,) = node.data.rglob("head-*")
+    os.truncate(head, head.stat().st_size // 2)
+    until(lambda: health().status_code == 503)
+    (problem,) = node.status()["problems"]
+    assert (problem["state"], "retry the job" in problem["reason"]) == ("damaged", True)
+    checked = node.command("check", "--deep")
+    assert (checked.returncode, f"job {problem['job']}: the stored head is damaged" in checked.stdout) == (1, True)
+
+    follow_up = exam(SHRUNK, date="20260330", moved=1)
+    node.close()
+    pacs.send(node.start().peer, follow_up)
+    until(lambda: node.status()["report_problems"])
+    node.command("retry", problem["job"])
+    assert "PR" in conclusion(report_on(pacs, follow_up))
+    until(lambda: health().status_code == 200)

@@ -16,38 +16,18 @@ from pynetdicom import build_context
 from sqlalchemy import select, update
 
 from bmcad import limits
-from bmcad.config import Node, Peer, Tls
+from bmcad.admin.erase import erase
+from bmcad.admin.status import find, node_status
+from bmcad.config import Config, Node, Tls
 from bmcad.dicom.files import read_instance
 from bmcad.errors import BmcadError
-from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.network.peers import PeerError, associate, echo
-from bmcad.network.receive import listen
-from bmcad.service.intake import KEPT_CLASSES, Intake
-from bmcad.simulation.pacs import LOOPBACK, free_port
-from bmcad.simulation.series import mr_series
+from bmcad.service.intake import Intake
+from bmcad.simulation.pacs import LOOPBACK
 from bmcad.storage.tables import JobRow
-from tests.support.needs import program, run
+from tests.support.needs import program, run, until
+from tests.support.receiver import VOXELS, images
 from tests.support.scans import save
-
-VOXELS = np.random.default_rng(0).integers(0, 999, (3, 64, 64))
-
-
-def images(**header):
-    return mr_series(Volume(VOXELS, Grid.build(VOXELS.shape, UPRIGHT, (0, 0, 0))), **header)
-
-
-@pytest.fixture
-def receiver(store):
-    def start(**settings):
-        node = Node(**{"port": free_port(), "min_free_gb": 0} | settings)
-        intake = Intake(store, node)
-        server = listen(node, ["PACS"], intake.keep, KEPT_CLASSES)
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        stack.callback(server.ae.shutdown)
-        return Peer(ae_title="BMCAD", host=LOOPBACK, port=node.port, timeout_seconds=10), intake
-
-    with ExitStack() as stack:
-        yield start
 
 
 def spooled(store):
@@ -132,6 +112,44 @@ def test_a_lossless_syntax_is_chosen_over_a_lossy_one_proposed_first(receiver):
     context = build_context(uid.MRImageStorage, [uid.JPEGBaseline8Bit, uid.ExplicitVRLittleEndian])
     with associate("PACS", receiver()[0], [context]) as link:
         assert link.accepted_contexts[0].transfer_syntax == [uid.ExplicitVRLittleEndian]
+
+
+def test_a_syntax_that_cannot_be_decoded_is_refused_so_that_the_sender_transcodes(receiver):
+    contexts = [build_context(one, uid.MPEG2MPML) for one in (uid.MRImageStorage, uid.VideoEndoscopicImageStorage)]
+    with associate("PACS", receiver()[0], [*contexts, build_context(uid.MRImageStorage, uid.HTJ2KLossless)]) as link:
+        assert [(one.context_id, one.status) for one in link.rejected_contexts] == [
+            (1, "Transfer Syntax(es) Not Supported")
+        ]
+
+
+def test_what_is_turned_away_is_counted_findable_and_erasable(receiver, store, pacs):
+    peer, intake = receiver()
+    ct = images(SOPClassUID=uid.CTImageStorage, PatientID="ONLY-CT", AccessionNumber="A77")
+    pacs.send(peer, ct + images(SeriesInstanceUID=None)[:1])
+    with pytest.raises(PeerError):
+        echo("STRANGER", peer)
+    until(lambda: len(intake.notices.waiting) == 3)
+    intake.notices.save()
+    status = node_status(store, Config())
+    assert status["turned_away"] == {"dropped": 3, "refused": 1, "rejected": 1}
+    assert "STRANGER at 127.0.0.1" in str(status)
+    assert "ONLY-CT" not in str(status)
+    for name in ("ONLY-CT", "A77", ct[0].StudyInstanceUID):
+        (found,) = find(store, name)[1]
+        assert (found["what"], found["count"]) == ("CT Image Storage", 3)
+    erase(store, "ONLY-CT")
+    assert find(store, "A77") == ([], [])
+
+
+def test_associations_past_the_limit_are_rejected_until_one_ends(receiver, monkeypatch):
+    monkeypatch.setattr(limits, "ASSOCIATIONS", 3)
+    peer, _ = receiver()
+    with ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(associate("PACS", peer, [build_context(uid.MRImageStorage)]))
+        with pytest.raises(PeerError, match="rejected"):
+            echo("PACS", peer)
+    echo("PACS", peer)
 
 
 def test_twelve_senders_at_once(receiver, store):

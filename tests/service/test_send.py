@@ -1,51 +1,26 @@
+"""Results on their way to a DIMSE destination."""
+
 import socket
-from contextlib import ExitStack
+import threading
 
 import pytest
 from pydicom import uid
-from pynetdicom import AE, _config, evt
-from sqlalchemy import select
 
-from bmcad.admin.queue import retry_sending
-from bmcad.service.deliveries import deliver
+from bmcad.admin.queue import give_up
+from bmcad.admin.status import node_status
+from bmcad.errors import BmcadError
 from bmcad.simulation.pacs import LOOPBACK, free_port
-from bmcad.storage.tables import DeliveryRow
-from tests.support.known import CONFIG, A, B, KnownPatient
+from tests.support.archive import BOTH, attempt
+from tests.support.known import CONFIG, A
+from tests.support.needs import dciodvfy_errors, program, run
+from tests.support.scans import named
 
-BOTH = (uid.SegmentationStorage, uid.Comprehensive3DSRStorage)
-
-
-@pytest.fixture
-def patient(store):
-    patient = KnownPatient(store)
-    patient.add(0, (A, 15), (B, 8))
-    patient.report()
-    return patient
+ALL_SENT = [("seg", "sent"), ("sr", "sent")]
 
 
-@pytest.fixture
-def archive(monkeypatch):
-    def start(classes=BOTH, answer=lambda event: 0):
-        ae, received = AE("PACS"), []
-        for sop_class in classes:
-            ae.add_supported_context(sop_class, uid.ImplicitVRLittleEndian)
-        handler = (evt.EVT_C_STORE, lambda event: (received.append(event.dataset.SOPInstanceUID), answer(event))[1])
-        stack.callback(ae.shutdown)
-        return ae.start_server((LOOPBACK, 0), block=False, evt_handlers=[handler]).server_address[1], received
-
-    monkeypatch.setattr(_config, "UNRESTRICTED_STORAGE_SERVICE", False)
-    with ExitStack() as stack:
-        yield start
-
-
-def attempt(store, port, timeout_seconds=60):
-    retry_sending(store)
-    changes = {"port": port, "timeout_seconds": timeout_seconds}
-    deliver(store, "BMCAD", CONFIG.destinations[0].model_copy(update=changes))
-    with store.read() as session:
-        return [
-            (one.kind, one.error or one.state) for one in session.scalars(select(DeliveryRow).order_by(DeliveryRow.id))
-        ]
+@pytest.fixture(autouse=True)
+def patient(patient_with_a_report):
+    return patient_with_a_report
 
 
 def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(patient, store, archive):
@@ -55,27 +30,65 @@ def test_a_pacs_that_is_down_or_silent_gets_the_same_objects_in_order_later(pati
     first = patient.reports[0]
     patient.decide(lambda reader: reader.reject(2))
     port, received = archive()
-    assert attempt(store, port) == [("seg", "sent"), ("sr", "sent")] * 2
-    assert received == [
+    assert attempt(store, port) == ALL_SENT * 2
+    assert [one.SOPInstanceUID for one in received] == [
         one["sop_instance_uid"] for report in (first, *patient.reports) for one in report.objects.values()
     ]
     attempt(store, port)
     assert len(received) == 4
 
 
-def test_a_pacs_that_takes_no_seg_still_gets_the_sr(patient, store, archive):
+def test_a_pacs_that_takes_no_seg_still_gets_the_sr(store, archive):
     (_, seg), sr = attempt(store, archive(classes=BOTH[1:])[0])
     assert "does not accept Segmentation" in seg
     assert sr == ("sr", "sent")
 
 
-@pytest.mark.parametrize(
-    ("answer", "outcome"),
-    [
-        (lambda event: 0xB000, "sent"),
-        (lambda event: 0xA700, "it answered 0xA700"),
-        (lambda event: event.assoc.abort(), "it gave no status"),
-    ],
-)
-def test_a_warning_is_stored_and_no_status_is_not(patient, store, archive, answer, outcome):
-    assert attempt(store, archive(answer=answer)[0])[0] == ("seg", outcome)
+@pytest.mark.parametrize("status", [0xB000, 0xB007, 0x0001, 0x0107, 0x0116, 0x0111])
+def test_a_warning_or_a_duplicate_is_stored(store, archive, status):
+    assert attempt(store, archive(answer=lambda event: status)[0]) == ALL_SENT
+
+
+@pytest.mark.parametrize("stall", ["hang", "abort"])
+def test_a_pacs_that_stalls_on_seg_alone_gets_every_sr_before_the_next_seg(patient, store, archive, stall):
+    def answer(event):
+        if event.dataset.Modality == "SEG":
+            event.assoc.abort() if stall == "abort" else over.wait(60)
+        return 0
+
+    over = threading.Event()
+    patient.add(0, (A, 15), PatientID="SECOND")
+    patient.report()
+    port, offered = archive(answer=answer)
+    outcomes = attempt(store, port, timeout_seconds=3, retry_seconds=100)
+    over.set()
+    assert outcomes == [("seg", "it gave no status"), ("sr", "sent")] * 2
+    assert [one.Modality for one in offered] == ["SEG", "SR", "SR", "SEG"]
+
+
+@pytest.mark.parametrize("sop_class", [uid.ComprehensiveSRStorage, uid.EnhancedSRStorage])
+def test_a_pacs_gets_the_class_of_sr_that_it_takes(patient, store, archive, tmp_path, sop_class):
+    patient.decide(lambda reader: reader.reject(2))
+    port, offered = archive(classes=[uid.SegmentationStorage, sop_class])
+    assert attempt(store, port) == ALL_SENT * 2
+    first, amended = (one for one in offered if one.SOPClassUID == sop_class)
+    before = amended.PredecessorDocumentsSequence[0].ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
+    assert (before.ReferencedSOPClassUID, before.ReferencedSOPInstanceUID) == (sop_class, first.SOPInstanceUID)
+    assert first.SOPInstanceUID in named(amended, "Comment")[0].TextValue
+    amended.save_as(tmp_path / "sr.dcm", implicit_vr=True, little_endian=True, enforce_file_format=True)
+    assert dciodvfy_errors(tmp_path / "sr.dcm") == []
+    assert run(program("dsrdump", "dcmtk"), tmp_path / "sr.dcm").returncode == 0
+
+
+def test_giving_a_delivery_up_lets_its_amendment_go(patient, store, archive):
+    refused = patient.reports[0].objects["sr"]["sop_instance_uid"]
+    patient.decide(lambda reader: reader.reject(2))
+    port, _ = archive(answer=lambda event: 0xC000 * (event.dataset.SOPInstanceUID == refused))
+    assert [state for kind, state in attempt(store, port) if kind == "sr"] == ["it answered 0xC000", "pending"]
+    (stuck,) = node_status(store, CONFIG)["destinations"][0]["stuck"]
+    give_up(store, [stuck["delivery"]], None, "admin")
+    assert [state for kind, state in attempt(store, port) if kind == "sr"] == ["given up", "sent"]
+    with pytest.raises(BmcadError, match="no such delivery"):
+        give_up(store, [], "pacs", "admin")
+    give_up(store, [], "pacs", "admin", undo=True)
+    assert attempt(store, archive()[0]) == ALL_SENT * 2

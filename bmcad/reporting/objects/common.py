@@ -1,6 +1,6 @@
 """What all of one report's objects share."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydicom import Dataset
@@ -34,13 +34,16 @@ class Issue:
     """The UIDs of the SR that this report amends."""
     changes: tuple[str, ...] = ()
     """How it differs from that one, in words."""
+    uids: dict[str, dict[str, str]] = field(default_factory=dict)
+    """By kind, where the report is written again."""
 
     def arguments(self, kind: str) -> dict[str, Any]:
         """The constructor arguments that every highdicom object takes."""
+        known = self.uids.get(kind, {})
         return {
-            "series_instance_uid": generate_uid(None),
+            "series_instance_uid": known.get("series_uid") or generate_uid(None),
             "series_number": FIRST_SERIES_NUMBER + 10 * (self.version - 1) + KINDS.index(kind),
-            "sop_instance_uid": generate_uid(None),
+            "sop_instance_uid": known.get("sop_instance_uid") or generate_uid(None),
             "instance_number": 1,
             "manufacturer": MANUFACTURER,
             "manufacturer_model_name": "bmcad",
