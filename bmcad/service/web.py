@@ -11,6 +11,7 @@ from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cheroot import wsgi
+from cheroot.server import HTTPConnection
 from cheroot.ssl.builtin import BuiltinSSLAdapter
 from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -64,14 +65,27 @@ def metrics_app(config: Config, intake: Intake) -> WSGIApplication:
 
 
 class _LateHandshake(BuiltinSSLAdapter):
-    """cheroot shakes hands on the thread that accepts, where one silent caller stalls all. Here the first read does."""
+    """cheroot shakes hands on the thread that accepts, where one silent caller stalls all. Here a worker does."""
 
     def wrap(self, sock: socket.socket) -> tuple[ssl.SSLSocket, dict[str, str]]:
         wrapped = self.context.wrap_socket(sock, server_side=True, do_handshake_on_connect=False)
         return wrapped, {"wsgi.url_scheme": "https", "HTTPS": "on"}
 
 
+class _Connection(HTTPConnection):
+    def communicate(self) -> bool:
+        """Returns whether to keep the connection."""
+        if isinstance(self.socket, ssl.SSLSocket) and self.socket.version() is None:
+            try:
+                self.socket.do_handshake()
+            except OSError:
+                return False
+        return super().communicate()
+
+
 class _Server(wsgi.Server):
+    ConnectionClass = _Connection
+
     def process_conn(self, conn: Any) -> None:
         """A new connection takes a thread only once it has spoken. Browsers open some that they never use."""
         if conn.last_used is None:

@@ -16,8 +16,10 @@ from bmcad.imaging.volume import UPRIGHT
 from bmcad.progress import silent
 from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
+from bmcad.simulation.pacs import free_port
 from bmcad.storage.tables import LoginRow
 from bmcad.training.datasets import find_scans
+from tests.support.archive import attempt, deliveries
 from tests.support.known import CONFIG, A, B, C, KnownPatient
 from tests.support.scans import conclusion, content, named
 
@@ -63,7 +65,7 @@ def log_in(app, store):
 def routes(app):
     for rule in app.url_map.iter_rules():
         if rule.endpoint not in ("static", "access.login"):
-            path = re.sub(r"<any[^>]*>", "send", re.sub(r"<int[^>]*>", "1", rule.rule))
+            path = re.sub(r"<any\((\w+)[^>]*>", r"\1", re.sub(r"<int[^>]*>", "1", rule.rule))
             yield from ((method, path) for method in rule.methods - {"HEAD", "OPTIONS"})
 
 
@@ -214,3 +216,28 @@ def test_a_doubtful_lesion_looks_doubtful_in_the_console_and_the_sr(log_in, stor
     assert conclusion(report) == "Baseline: 2 enhancing lesions, 1 doubtful"
     assert "confidence only 0.62" in named(report, "Finding")[1].TextValue
     assert "Equivocal" in [one.ConceptCodeSequence[0].CodeMeaning for one in content(report) if one.ValueType == "CODE"]
+
+
+def test_a_reader_joins_like_records_and_takes_an_exam_out(log_in, patient):
+    own = patient.id
+    third = patient.add(120, (A, 30), PatientID="known-01")
+    other, reader = patient.id, log_in("reader")
+    assert "This may be the same patient" in reader.get(f"/patients/{other}").text
+    assert post(reader, f"/patients/{other}/join/{own}").location == f"/patients/{own}"
+    patient.report()
+    assert "Joined with &lt;script&gt;" in reader.get(f"/patients/{own}").text
+    assert patient.category(third) == "PD"
+    for exam in (third, patient.second, patient.first):
+        post(reader, f"/patients/{own}/decide", kind="exclude", exam=exam, why="<b>moved</b>")
+        page = reader.get(f"/patients/{own}").text
+        assert "course: &lt;b&gt;moved" in page
+        assert reader.get(f"/exams/{exam}").status_code == 302
+    assert "Undo" in page
+
+
+def test_an_administrator_gives_a_delivery_up(log_in, patient, store):
+    attempt(store, free_port())
+    admin = log_in("admin")
+    assert "Delivery 1: seg" in admin.get("/admin").text
+    post(admin, "/admin/give-up", delivery=1)
+    assert deliveries(store)[0] == ("seg", "given up")

@@ -4,6 +4,7 @@ import io
 import os
 import re
 import threading
+from contextlib import closing
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,10 +16,14 @@ from PIL import Image
 from scipy import ndimage
 
 from bmcad import analyze
+from bmcad.config import load_config
+from bmcad.review.corrections import settle_correction
 from bmcad.simulation.pacs import LOOPBACK
 from bmcad.simulation.series import mr_series
-from tests.support.needs import missing
-from tests.support.scans import LARGE, save, volume
+from bmcad.storage.store import Store
+from tests.support.needs import missing, until
+from tests.support.node import destination
+from tests.support.scans import LARGE, NEW, save, volume
 
 APP_CONFIG = b"""window.config = {routerBasename: null, extensions: [], modes: [], showStudyList: true,
 investigationalUseDialog: {option: 'never'}, defaultDataSourceName: 'web', dataSources: [{sourceName: 'web',
@@ -40,6 +45,12 @@ class Viewer(SimpleHTTPRequestHandler):
         if self.path.startswith("/viewer"):
             self.path = "/index.html"
         return super().do_GET()
+
+    def do_POST(self):
+        content = self.rfile.read(int(self.headers["Content-Length"]))
+        headers = {"Content-Type": self.headers["Content-Type"], "Accept": "application/dicom+json"}
+        answer = requests.post(self.server.orthanc + self.path, content, headers=headers, timeout=60)
+        self.answer(answer.status_code, answer.headers.get("Content-Type", ""), answer.content)
 
     def answer(self, status, kind, content):
         self.send_response(status)
@@ -123,3 +134,32 @@ def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tm
     finally:
         page.screenshot(path=tmp_path / "sr.png")
     assert f"{lesion['short_axis_mm']:.2f}" in " ".join(labels.all_text_contents())
+
+
+def test_a_seg_that_ohif_saves_comes_back_as_a_proposal(ohif, page, start_node, tmp_path):
+    orthanc, address = ohif
+    node = start_node(destination(orthanc.port), port=orthanc.node_port)
+    images = mr_series(volume((LARGE, NEW), step_mm=3))
+    orthanc.upload(one.path for one in save(images, tmp_path / "in"))
+    orthanc.call("modalities/bmcad/store", orthanc.call("studies"))
+    until(lambda: orthanc.files("SR"))
+
+    page.add_init_script("localStorage.setItem('shownTours', '[\"basicViewerTour\"]')")
+    page.goto(f"{address}/viewer?StudyInstanceUIDs={images[0].StudyInstanceUID}")
+    page.get_by_text("bmcad lesions").first.dblclick()
+    page.locator("[data-cy=yes-hydrate-btn]").click()
+    overlay_on_screen(page, volume((LARGE, NEW), step_mm=3).grid.to_index(LARGE.centre_lps_mm)[0])
+    # What the panel's "Delete" and "Export" items run.
+    page.evaluate("""() => {
+        const {segmentationId} = services.segmentationService.getSegmentations()[0];
+        commandsManager.run('deleteSegment', {segmentationId, segmentIndex: 2});
+        commandsManager.runCommand('storeSegmentation', {segmentationId}, 'CORNERSTONE');
+    }""")
+    page.locator("[data-cy=input-dialog-save-button]").click()
+    until(lambda: len(orthanc.files("SEG")) == 2, 60)
+
+    segs = orthanc.call("tools/find", {"Level": "Instance", "Query": {"Modality": "SEG"}})
+    orthanc.call("modalities/bmcad/store", segs)
+    with closing(Store(node.data)) as store:
+        settle_correction(store, load_config(node.config), 1, accept=True, author="reader")
+    assert "0 outlines drawn, 1 taken out" in node.command("show", "GENERATED-1").stdout

@@ -5,7 +5,7 @@ from torch.jit._serialization import load as load_trace
 
 from bmcad.imaging.volume import Grid
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.segmentation.device import pick_device
+from bmcad.segmentation.device import pick_device, why_not_the_gpu
 from bmcad.segmentation.networks.deepbet_weights import archive
 from bmcad.segmentation.networks.linknet import LinkNet
 from bmcad.simulation.head import generate_head
@@ -29,3 +29,9 @@ def test_the_mask_holds_the_brain_and_leaves_out_the_skull():
     found = BrainMasker(pick_device()).mask(head(1)).resample(head(1).grid).voxels > 0.5
     brain = generate_head(1, skull=False).resample(head(1).grid).voxels > 0
     assert 2 * np.sum(found & brain) / (found.sum() + brain.sum()) > 0.9
+
+
+def test_a_fall_back_to_the_cpu_on_a_machine_with_a_driver_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert "nvidia-uvm" in why_not_the_gpu("auto", driver=tmp_path)
+    assert why_not_the_gpu("cpu", driver=tmp_path) is why_not_the_gpu("auto", driver=tmp_path / "absent") is None
