@@ -1,0 +1,41 @@
+"""A brain's map of places, from the network that was trained on an atlas."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+from torch.nn import functional
+
+from bmcad.imaging.places import NAMES, PlaceMap
+from bmcad.imaging.volume import Grid, Volume
+from bmcad.segmentation.networks.place_net import SHAPE, SPACING_MM, PlaceNet
+
+WEIGHTS = Path(__file__).parent / "weights" / "places.safetensors"
+
+
+def framed(brain: Volume) -> Volume:
+    """An upright, normalised brain on the network's grid, around its own centre."""
+    small = brain.binned(SPACING_MM)
+    centre = small.grid.to_lps(np.argwhere(small.voxels > 0).mean(0))
+    steps = brain.grid.axes * SPACING_MM
+    return small.resample(Grid.build(SHAPE, steps, centre - steps @ (np.subtract(SHAPE, 1) / 2)))
+
+
+class Locator:
+    def __init__(self, device: torch.device, weights: Path = WEIGHTS) -> None:
+        self.device, self.network = device, PlaceNet(len(NAMES))
+        self.network.load_state_dict(load_file(weights))
+        self.network.to(device).eval()
+
+    @torch.inference_mode()
+    def __call__(self, brain: Volume) -> PlaceMap:
+        """The brain and its mirror image are both read, so that neither side is favoured."""
+        small = framed(brain)
+        image = torch.from_numpy(small.voxels).to(self.device)[None, None]
+        logits, left_mm = self.network(torch.cat([image, image.flip(-1)]))
+        logits, left_mm = logits[:1] + logits[1:].flip(-1), (left_mm[:1] - left_mm[1:].flip(-1)) / 2
+        logits, left_mm = (
+            functional.interpolate(one, SHAPE, mode="trilinear")[0].cpu().numpy() for one in (logits, left_mm)
+        )
+        return PlaceMap(small.with_voxels(logits.argmax(0).astype(np.uint8)), small.with_voxels(left_mm[0]))
