@@ -23,7 +23,7 @@ from pydantic import (
 from bmcad.errors import BmcadError
 from bmcad.rano.criteria import Criteria
 
-Kind = Literal["seg", "sr", "picture", "rtstruct"]
+Kind = Literal["seg", "sr", "picture", "rtstruct", "pdf", "prior", "difference"]
 
 
 def _port(value: Any) -> Any:

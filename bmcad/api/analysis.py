@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 import warnings
 from collections.abc import Iterable, Iterator
@@ -11,18 +10,21 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from bmcad.config import Config, load_config
+from bmcad.dicom.files import Instance
+from bmcad.dicom.header import Study
 from bmcad.pipeline.examine import Pipeline
 from bmcad.pipeline.read_files import studies_in
-from bmcad.pipeline.record import record
+from bmcad.pipeline.read_radiotherapy import is_radiotherapy, read_radiotherapy
+from bmcad.pipeline.record import Outcome, record
 from bmcad.pipeline.report import issue_reports
 from bmcad.pipeline.track import track
 from bmcad.privacy import ignore_header_warnings
 from bmcad.progress import Progress, counted, silent
+from bmcad.reporting.files import copy_out
 from bmcad.reporting.result import ExamResult, result_of
 from bmcad.storage import patients
 from bmcad.storage.store import Store, opaque
 
-RESULT_FILES = ("seg.dcm", "sr.dcm", "picture.dcm", "rtstruct.dcm", "summary.png")
 PLAIN_UID = re.compile(r"[0-9][0-9.]{0,63}")
 
 type PathLike = str | os.PathLike[str]
@@ -55,9 +57,7 @@ def analyze(
             Path(out).mkdir(parents=True, exist_ok=True)
         pipeline = Pipeline(store, settings, assume_t1c)
         for study_uid in counted(studies.by_date(), "Analysing studies", progress):
-            outcome = pipeline.examine(studies.take(study_uid), final=True)
-            with store.write() as transaction:
-                record(transaction, outcome, announce=False)
+            _take_in(pipeline, studies.take(study_uid))
         with store.read() as transaction:
             patient_ids = patients.every(transaction)
         results: list[ExamResult] = []
@@ -67,6 +67,21 @@ def analyze(
             else:
                 results += _published(store, settings, patient_id, Path(out))
     return sorted(results, key=lambda result: result.patient_id)
+
+
+def _take_in(pipeline: Pipeline, instances: list[Instance]) -> None:
+    """A study of radiotherapy objects alone gets a result only if one of them cannot be read."""
+    planning = [one for one in instances if is_radiotherapy(one)]
+    radiotherapy = read_radiotherapy(pipeline.store, planning)
+    outcome = None
+    if any(one.is_mr for one in instances) or not planning:
+        outcome = pipeline.examine(instances, final=True)
+    elif radiotherapy.failure or not radiotherapy.objects:
+        outcome = Outcome(Study.read(planning[0].header), problem=radiotherapy.problem)
+    with pipeline.store.write() as transaction:
+        radiotherapy.record(transaction)
+        if outcome:
+            record(transaction, outcome, announce=False)
 
 
 @contextmanager
@@ -88,18 +103,15 @@ def _results(store: Store, settings: Config, patient_id: int) -> list[ExamResult
 
 
 def _published(store: Store, settings: Config, patient_id: int, out: Path) -> list[ExamResult]:
-    done = issue_reports(store, settings, patient_id)
+    done = issue_reports(store, settings, patient_id, extras=["pdf"])
     assert done
     reports, results = {report.exam_id: report for report in done.issued}, []
     for exam in done.course.history.exams:
         result = result_of(exam, done.course)
         folder = out / folder_name(result)
         folder.mkdir(exist_ok=True)
-        for name in RESULT_FILES:
-            (folder / name).unlink(missing_ok=True)  # An earlier run's SEG must not outlive its result.
-        if report := reports.get(exam.id):
-            for file in (store.study_folder(exam.study_uid) / report.folder).iterdir():
-                shutil.copyfile(file, folder / file.name)
+        report = reports.get(exam.id)
+        copy_out(store.study_folder(exam.study_uid) / report.folder if report else None, folder)
         (folder / "result.json").write_text(json.dumps(result.to_dict(), indent=2) + "\n")
         results.append(result)
     return results

@@ -19,6 +19,8 @@ app = typer.Typer(help="Correct a patient's course. Decisions gather in a draft 
 ExamName = Annotated[
     str | None, typer.Option("--exam", help="Its date, accession number or study UID; else the latest.")
 ]
+Dose = Annotated[float | None, typer.Option(help="The total dose, in Gy.")]
+Fractions = Annotated[int | None, typer.Option(help="The number of fractions.")]
 
 
 def _exam_named(reader: Reader, name: str | None) -> int:
@@ -86,12 +88,34 @@ def treatment(
     config: ConfigFile,
     lesion: Annotated[list[int] | None, typer.Option(help="A lesion that was treated; may be repeated.")] = None,
     until: Annotated[str | None, typer.Option(help="The last day of a course of treatment.")] = None,
+    dose: Dose = None,
+    fractions: Fractions = None,
 ) -> None:
     """Enter a treatment and its date."""
     from bmcad.review.reader import parse_date
 
     start, end = parse_date(date), parse_date(until) if until else None
-    _draft(config, patient, lambda reader, _: reader.treatment(therapy, start, lesion or [], end))
+    _draft(config, patient, lambda reader, _: reader.treatment(therapy, start, lesion or [], end, dose, fractions))
+
+
+@app.command()
+def plan(
+    patient: PatientName,
+    number: Annotated[int, typer.Argument(help="As `bmcad show` lists it.")],
+    config: ConfigFile,
+    given: Annotated[
+        bool | None, typer.Option("--given/--not-given", help="Whether the patient was treated with it.")
+    ] = None,
+    date: Annotated[str | None, typer.Option(help="The day of its first fraction.")] = None,
+    lesion: Annotated[list[int] | None, typer.Option(help="Each lesion that it treats; may be repeated.")] = None,
+    dose: Dose = None,
+    fractions: Fractions = None,
+) -> None:
+    """Confirm or correct an imported plan."""
+    from bmcad.review.reader import parse_date
+
+    day = parse_date(date) if date else None
+    _draft(config, patient, lambda reader, _: reader.plan(number, given, day, lesion or [], dose, fractions))
 
 
 @app.command()

@@ -28,19 +28,31 @@ app = typer.Typer()
 
 
 def show_course(course: Course) -> None:
-    from bmcad.reporting import narrative
+    from bmcad.reporting import lesion_words, narrative, plan_table
     from bmcad.tracking.standing import remark_on, state_of
 
     findings = list(course.findings.values())
-    numbers = sorted({lesion.number for one in findings for lesion in one.lesions})
+    latest = {lesion.number: lesion for one in findings for lesion in one.lesions}
     cells = [
-        {lesion.number: f"{narrative.size(lesion)}, {one.look(lesion)}" for lesion in one.lesions} for one in findings
+        {lesion.number: f"{lesion_words.size(lesion)}, {one.emphasis(lesion)}" for lesion in one.lesions}
+        for one in findings
     ]
-    if numbers:
+    if latest:
         table(
-            ["Lesion", *(str(one.date) for one in findings)],
-            ([number, *(cell.get(number) for cell in cells)] for number in numbers),
+            ["Lesion", "Place", *(str(one.date) for one in findings), "Treatment"],
+            (
+                [
+                    number,
+                    lesion_words.location(lesion),
+                    *(cell.get(number) for cell in cells),
+                    "; ".join(map(lesion_words.treatment, lesion.treatments)),
+                ]
+                for number, lesion in sorted(latest.items())
+            ),
         )
+    if course.plans:
+        print()
+        table(plan_table.TITLES, map(plan_table.row_of, course.plans))
     for exam in course.history.exams:
         one = course.findings.get(exam.id)
         lines = (

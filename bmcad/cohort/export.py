@@ -28,6 +28,12 @@ LESION_COLUMNS = [
     "volume_mm3",
     "confidence",
     "surface",
+    "region",
+    "location",
+    "change",
+    "nadir_mm",
+    "months_since_treatment",
+    "bright_before_contrast",
 ]
 
 

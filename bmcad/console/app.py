@@ -11,7 +11,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 from bmcad.config import Config
 from bmcad.console import access, admin, images, patients
 from bmcad.errors import BmcadError
-from bmcad.reporting import narrative
+from bmcad.reporting import lesion_words, narrative, plan_table
 from bmcad.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -37,7 +37,7 @@ def create_app(store: Store, config: Config) -> Flask:
     )
     if config.console.behind_proxy:
         app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]
-    app.jinja_env.globals["narrative"] = narrative
+    app.jinja_env.globals.update(narrative=narrative, lesion_words=lesion_words, plan_table=plan_table)
     app.jinja_env.filters["when"] = lambda seconds: (
         time.strftime("%Y-%m-%d %H:%M", time.localtime(seconds)) if seconds else ""
     )

@@ -31,7 +31,11 @@ def proposal_from_form(reader: Reader) -> Proposal:
                 return reader.clinical(ClinicalState(form["value"]), exam)
             case "treatment", _:
                 until = parse_date(form["until"]) if form.get("until") else None
-                return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until)
+                return reader.treatment(Therapy(form["value"]), parse_date(form["date"]), lesions, until, *_dosage())
+            case "plan", _:
+                date = parse_date(form["date"]) if form.get("date") else None
+                was_given = {"given": True, "not given": False}.get(form.get("value", ""))
+                return reader.plan(int(form["plan"]), was_given, date, lesions, *_dosage())
             case "exclude", _ if exam:
                 return reader.exclude(exam, form.get("why", ""))
             case "metastases", _:
@@ -41,3 +45,8 @@ def proposal_from_form(reader: Reader) -> Proposal:
     except ValueError:
         pass
     raise BadRequest
+
+
+def _dosage() -> tuple[float | None, int | None]:
+    dose, fractions = request.form.get("dose"), request.form.get("fractions")
+    return float(dose) if dose else None, int(fractions) if fractions else None

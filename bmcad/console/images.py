@@ -33,7 +33,7 @@ def slice_url(exam_id: int, view: Grid, outlines: Iterable[tuple[int, str]] = ()
 
 
 def outlines_of(findings: Findings) -> list[tuple[int, str]]:
-    return [(key, findings.look(lesion)) for lesion in findings.lesions for key in lesion.outline_keys]
+    return [(key, findings.emphasis(lesion)) for lesion in findings.lesions for key in lesion.outline_keys]
 
 
 def requested_view() -> Grid:

@@ -58,7 +58,7 @@ class Views:
         if not self._is_aligned(exam_id, observations):
             return None
         lesion = observations.get(exam_id)
-        role = self.course.findings[exam_id].look(lesion) if lesion else ""
+        role = self.course.findings[exam_id].emphasis(lesion) if lesion else ""
         outlines = [(key, role) for key in lesion.outline_keys] if lesion else []
         view = plane(self.axes[exam_id], self._site(exam_id, observations), _close_up_mm(observations), CELL_PIXELS)
         return Cell(exam_id, slice_url(exam_id, view, outlines), lesion, role)

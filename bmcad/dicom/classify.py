@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from bmcad.config import SeriesRule
 from bmcad.dicom.header import item, number, text, values
-from bmcad.dicom.series_words import FLAIR, T1, Reading, Verdict, read_description, words_of
+from bmcad.dicom.series_words import DERIVED, FLAIR, LOCALIZER, T1, Reading, Verdict, read_description, words_of
 
 T1_ECHO_MS = 45
 T1_REPETITION_MS = 5500
@@ -45,7 +45,7 @@ def classify(header: Dataset, rules: Sequence[SeriesRule] = ()) -> Reading:
     if not NO_AGENT.fullmatch(agent) or values(header, "ContrastBolusAgentSequence"):
         # Some scanners copy the agent into every series of the exam, so this does not decide it.
         return Reading(Verdict.UNDECIDED, "its header names a contrast agent")
-    return reading or Reading(Verdict.UNDECIDED, "its header does not say what it is")
+    return reading or Reading(Verdict.UNDECIDED, "it is not labelled as before or after contrast")
 
 
 def image_type(header: Dataset) -> list[str]:
@@ -81,6 +81,8 @@ def corrected_dimensions(header: Dataset) -> int:
 
 def _is_flair(header: Dataset, words: str) -> bool:
     """A "T1 FLAIR" is a T1: its echo is short."""
+    if DERIVED.search(words) or LOCALIZER.search(words):
+        return False
     inversion_ms, echo_ms = (number(header, keyword) or 0 for keyword in ("InversionTime", "EchoTime"))
     if inversion_ms > FLAIR_INVERSION_MS and echo_ms > T1_ECHO_MS:
         return True

@@ -33,6 +33,7 @@ class Structure:
     mask_on: Callable[[Grid], Array]
     contours: list[Array] | None = None
     """The closed ones, in patient coordinates. A segment has None."""
+    number: int = 0
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,9 @@ def _regions(header: Dataset) -> Iterator[Structure]:
         listed = items(drawn.get(key, Dataset()), "ContourSequence")
         contours = [_points(one) for one in listed if text(one, "ContourGeometricType") in CLOSED]
         contours = [points for points in contours if len(points) >= 3]
-        yield Structure(text(region, "ROIName"), kinds.get(key, ""), partial(_region_mask, contours), contours)
+        yield Structure(
+            text(region, "ROIName"), kinds.get(key, ""), partial(_region_mask, contours), contours, int(key or 0)
+        )
 
 
 def _points(contour: Dataset) -> Array:

@@ -10,7 +10,7 @@ from pydicom import Dataset, uid
 from pydicom.filereader import read_dataset
 
 from bmcad import limits
-from bmcad.dicom.header import number, text
+from bmcad.dicom.header import is_own, number, text
 from bmcad.dicom.pixels import SYNTAXES, stored_values
 from bmcad.errors import BmcadError, CorruptError
 from bmcad.imaging.volume import Array
@@ -28,7 +28,8 @@ class Instance:
 
     @property
     def is_mr(self) -> bool:
-        return text(self.header, "SOPClassUID") in MR_CLASSES
+        """And not one of bmcad's own series."""
+        return text(self.header, "SOPClassUID") in MR_CLASSES and not is_own(self.header)
 
     def pixels(self) -> Array:
         """The stored values, as (frames, rows, columns)."""

@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.uid import generate_uid
 
+MANUFACTURER = "bmcad"
+DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
 PLACEHOLDER_ID = re.compile(
     r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|"
     r"temp|test|patient|removed|x+|de-?identified)[\W_0]*",
@@ -51,6 +54,13 @@ def items(dataset: Dataset, keyword: str) -> list[Dataset]:
 def item(dataset: Dataset, keyword: str) -> Dataset:
     """The first item of a sequence, or an empty one."""
     return next(iter(items(dataset, keyword)), Dataset())
+
+
+def is_own(dataset: Dataset) -> bool:
+    """Whether bmcad made it. A router may rewrite either of the two marks."""
+    equipment = (text(one, "DeviceUID") for one in items(dataset, "ContributingEquipmentSequence"))
+    is_marked = DEVICE_UID in equipment and text(dataset, "SeriesDescription").startswith(MANUFACTURER)
+    return is_marked or text(dataset, "Manufacturer") == MANUFACTURER
 
 
 def date(dataset: Dataset, keyword: str) -> dt.date | None:

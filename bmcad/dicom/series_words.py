@@ -45,11 +45,11 @@ T1 = _any(r"t1(?!\d\d)", "mp.?rage", "spgr", "bravo", "tfe", "vibe", "tfl3d", "t
 FLAIR = _any("flair", "dark.?fluid", "da-fl")
 NOT_T1 = _any("t2", FLAIR.pattern, "grase", "hemo", r"(?<![a-z])pd")
 FAST_SPIN_ECHO = _any("[ft]se(?![a-z])")
+LOCALIZER = _any("scout", "locali[sz]", "survey", r"3[ -]?pl", "smartbrain", "calib")
+DERIVED = _any("subtr", "t1 ?map", "mapping", "quantit", "angio", _word("sub|subs|mip|minip|mra|mrv|tof|vrt|map"))
 NOT_DIAGNOSTIC = {
-    "a localizer": _any("scout", "locali[sz]", "survey", r"3[ -]?pl", "smartbrain", "calib"),
-    "a subtraction, a projection, a map or angiography": _any(
-        "subtr", "t1 ?map", "mapping", "quantit", "angio", _word("sub|subs|mip|minip|mra|mrv|tof|vrt|map")
-    ),
+    "a localizer": LOCALIZER,
+    "a subtraction, a projection, a map or angiography": DERIVED,
     "another sequence": _any(
         "diff", "dwi", "dti", "adc", "trace", "tensor", "perf", "ep2d", "ciss", "fiesta", "bold", "fmri", "swan",
         "stir", _word("swi|epi|dce|dsc|asl|pwi|ttp|cbv|cbf|mtt|mrs|svs|csi"),

@@ -10,8 +10,6 @@ from bmcad.dicom.header import Study, number, text
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.volume import Geometry
 
-MANUFACTURER = "bmcad"
-
 
 @dataclass(frozen=True)
 class Slice:

@@ -115,7 +115,7 @@ class Stack:
 
     @classmethod
     def build(cls, instances: Sequence[Instance]) -> Stack:
-        frames = _main_plane(_best_component([frame for instance in instances for frame in frames_of(instance)]))
+        frames = main_plane(_best_component([frame for instance in instances for frame in frames_of(instance)]))
         plane = np.median([frame.plane for frame in frames], axis=0)
         along_row, along_column = plane[:3], plane[3:6]
         normal = np.cross(along_row, along_column)
@@ -159,14 +159,14 @@ def _best_component(frames: list[Frame]) -> list[Frame]:
     return [frame for frame in frames if frame.component is best]
 
 
-def _main_plane(frames: list[Frame]) -> list[Frame]:
+def main_plane(frames: list[Frame]) -> list[Frame]:
     """The largest set of parallel frames: Philips and GE put a reference picture into a reformat's series."""
     keys = [tuple(frame.plane.round(2) + 0) for frame in frames]
     commonest = frames[keys.index(Counter(keys).most_common(1)[0][0])].plane
     return [frame for frame in frames if np.abs(frame.plane - commonest).max() < SAME_COSINE]
 
 
-def _places(frames: list[Frame], normal: Array) -> list[list[Frame]]:
+def by_position(frames: list[Frame], normal: Array) -> list[list[Frame]]:
     places: list[list[Frame]] = []
     for frame in sorted(frames, key=lambda frame: frame.position @ normal):
         if places and (frame.position - places[-1][0].position) @ normal < SAME_PLACE_MM:
@@ -178,12 +178,12 @@ def _places(frames: list[Frame], normal: Array) -> list[list[Frame]]:
 
 def _one_image_a_place(frames: list[Frame], normal: Array) -> list[list[Frame]]:
     """Of several echoes keep the first, the most T1-weighted; of several repeats the last, the most enhanced."""
-    places = _places(frames, normal)
+    places = by_position(frames, normal)
     for attribute, pick in (("echo_ms", min), ("repeat", max)):
         if sum(len({getattr(frame, attribute) for frame in place}) > 1 for place in places) > 2:
             best = pick(getattr(frame, attribute) for frame in frames)
             frames = [frame for frame in frames if getattr(frame, attribute) == best]
-            places = _places(frames, normal)
+            places = by_position(frames, normal)
     return places
 
 

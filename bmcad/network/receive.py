@@ -15,9 +15,8 @@ from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from bmcad import limits
 from bmcad.config import Node
-from bmcad.dicom.header import dataset_of, number, text
+from bmcad.dicom.header import dataset_of, is_own, number, text
 from bmcad.dicom.pixels import SYNTAXES
-from bmcad.dicom.source import MANUFACTURER
 from bmcad.errors import BmcadError
 from bmcad.network.commitment import PUSH_MODEL
 from bmcad.network.patches import adopt_server, make_prompt, refuse_syntaxes
@@ -30,6 +29,7 @@ SUCCESS, OUT_OF_RESOURCES, CANNOT_UNDERSTAND = 0x0000, 0xA700, 0xC000
 IDLE_SECONDS = 300
 HANDSHAKE_SECONDS = 15
 LONGEST_TEXT = 64
+OWN_RESULT = "it is bmcad's own result"
 NOT_USED = "bmcad has no use for this class"
 
 type Keep = Callable[[Dataset, bytes], str | None]
@@ -106,8 +106,7 @@ def _notice(event: evt.Event, outcome: Outcome, reason: str) -> Notice:
         with suppress(Exception):
             header = event.dataset
     names = (text(header, key)[:LONGEST_TEXT] for key in ("StudyInstanceUID", "PatientID", "AccessionNumber"))
-    if text(header, "Manufacturer") == MANUFACTURER and outcome == "dropped":
-        reason = "it is bmcad's own result" if reason == NOT_USED else reason
+    reason = OWN_RESULT if reason == NOT_USED and is_own(header) else reason
     return Notice(outcome, uid.UID(event.request.AffectedSOPClassUID or "").name, reason, _caller(event), *names)
 
 

@@ -15,10 +15,14 @@ STORED = {0x0000, 0x0001, 0x0107, 0x0116, DUPLICATE, *range(0xB000, 0xC000)}
 """Success, each warning, and "it is there already", which some servers give as the warning B00E."""
 
 
+type Instances = Sequence[Dataset]
+"""One object, or the images of one series. It is stored once all of them are."""
+
+
 @dataclass(frozen=True)
 class Stored:
     class_uid: str
-    instance_uid: str
+    instance_uids: list[str]
 
 
 @dataclass(frozen=True)
@@ -28,7 +32,7 @@ class NotStored:
     """The destination hung on it, or broke off. Nothing more is offered in this call."""
 
 
-def send(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
+def send(own_title: str, destination: Destination, objects: Sequence[Instances]) -> Iterator[Stored | NotStored]:
     """An outcome for each object in turn, up to one that stalls. Raises where the destination cannot be reached."""
     return _stow(destination, objects) if destination.url else _c_store(own_title, destination, objects)
 
@@ -41,9 +45,9 @@ def ping(own_title: str, destination: Destination) -> None:
     return WebArchive(destination).ping()
 
 
-def _c_store(own_title: str, destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
+def _c_store(own_title: str, destination: Destination, objects: Sequence[Instances]) -> Iterator[Stored | NotStored]:
     syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
-    proposed = dict.fromkeys(sop_class for one in objects for sop_class in classes_for(one))
+    proposed = dict.fromkeys(sop_class for one in objects for sop_class in classes_for(one[0]))
     with associate(own_title, destination, [build_context(one, list(syntaxes)) for one in proposed]) as link:
         accepted = {context.abstract_syntax for context in link.accepted_contexts}
 
@@ -53,32 +57,34 @@ def _c_store(own_title: str, destination: Destination, objects: Sequence[Dataset
             except RuntimeError:  # The association has ended.
                 return None
 
-        for dataset in objects:
-            outcome = _offer(dataset, [one for one in classes_for(dataset) if one in accepted], store)
+        for instances in objects:
+            outcome = _offer(instances, [one for one in classes_for(instances[0]) if one in accepted], store)
             yield outcome
             if not link.is_established or (isinstance(outcome, NotStored) and outcome.has_stalled):
                 return
 
 
-def _stow(destination: Destination, objects: Sequence[Dataset]) -> Iterator[Stored | NotStored]:
+def _stow(destination: Destination, objects: Sequence[Instances]) -> Iterator[Stored | NotStored]:
     from bmcad.network.dicomweb import RefusalError, WebArchive
 
     archive = WebArchive(destination)
-    for dataset in objects:
+    for instances in objects:
         try:
-            yield _offer(dataset, classes_for(dataset), archive.store)
+            yield _offer(instances, classes_for(instances[0]), archive.store)
         except RefusalError as error:
             yield NotStored(str(error))
 
 
-def _offer(dataset: Dataset, classes: Sequence[uid.UID], store: Callable[[Dataset], int | None]) -> Stored | NotStored:
+def _offer(
+    instances: Instances, classes: Sequence[uid.UID], store: Callable[[Dataset], int | None]
+) -> Stored | NotStored:
     for sop_class in classes:
-        form = as_class(dataset, sop_class)
-        status = store(form)
+        forms = [as_class(dataset, sop_class) for dataset in instances]
+        status = next((status for status in map(store, forms) if status not in STORED), 0)
         if status is None:
             return NotStored("it gave no status", has_stalled=True)
-        if status in STORED:
-            return Stored(form.SOPClassUID, form.SOPInstanceUID)
+        if status == 0:
+            return Stored(sop_class, [form.SOPInstanceUID for form in forms])
         if status != CLASS_NOT_SUPPORTED:
             return NotStored(f"it answered 0x{status:04X}")
-    return NotStored(f"it does not accept {dataset.SOPClassUID.name}; take that kind out of its `objects`")
+    return NotStored(f"it does not accept {instances[0].SOPClassUID.name}; take that kind out of its `objects`")

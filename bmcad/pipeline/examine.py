@@ -1,6 +1,7 @@
 """The steps that need one study alone, whether it came from a PACS or from a folder."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from pydicom import Dataset
 
@@ -8,10 +9,13 @@ from bmcad.config import Config
 from bmcad.dicom.files import Instance
 from bmcad.dicom.header import Identity, Study, text
 from bmcad.dicom.rejections import rejected_images
+from bmcad.dicom.stack import MAX_STEP_MM
 from bmcad.errors import BmcadError, CorruptError, DamagedError, IncompleteError, NotBrainError, UnsuitableError
+from bmcad.imaging import ct
 from bmcad.imaging.registration import register
-from bmcad.imaging.volume import Array
-from bmcad.pipeline.measure import Measurer, midline_of
+from bmcad.imaging.volume import Array, Volume
+from bmcad.pipeline.annotate import Annotator
+from bmcad.pipeline.measure import MOST_CONFIDENCE, Measurer, midline_of
 from bmcad.pipeline.other_series import align_other_series
 from bmcad.pipeline.record import Analysis, Outcome
 from bmcad.pipeline.segment import segment
@@ -20,10 +24,12 @@ from bmcad.pipeline.sent_again import Earlier, are_the_same_images
 from bmcad.pipeline.series import Series
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
+from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import pick_device
+from bmcad.segmentation.locator import Locator
 from bmcad.segmentation.model import Scan
 from bmcad.storage import checksums, exams
-from bmcad.storage.heads import Head, load_head, save_head
+from bmcad.storage.heads import Head, load_head, save_head, save_places
 from bmcad.storage.store import Store
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam
@@ -38,6 +44,7 @@ class Pipeline:
         device = pick_device(config.analysis.device)
         self.store, self.device = store, device
         self.model = load_model(config.analysis.model, device)
+        self.locator = Locator(device)
         self.chooser = Chooser(BrainMasker(device), config.series_rules, assume_t1c)
 
     def examine(self, instances: Sequence[Instance], final: bool) -> Outcome:
@@ -62,11 +69,20 @@ class Pipeline:
             problem = UnsuitableError(earlier.why_void) if earlier.why_void else error
             return Outcome(study, problem=problem, voids_analysis=bool(earlier.why_void))
         assert earlier.exam and earlier.exam.facts and earlier.source
-        head, known = load_head(self.store, earlier.exam), earlier.exam.facts.aligned_series
-        still_sound = [one for one in known if one.series_uid not in _series_rejected(instances, rejected)]
-        return Outcome(
-            study, aligned_series=align_other_series(self.store, study.uid, found, earlier.source, head, still_sound)
+        facts, gone = earlier.exam.facts, _series_rejected(instances, rejected)
+        known = [one for one in facts.aligned_series if one.series_uid not in gone]
+        others = align_other_series(
+            self.store, study.uid, found, earlier.source, load_head(self.store, earlier.exam), known
         )
+        if others == facts.aligned_series:
+            return Outcome(study)
+        return Outcome(
+            study, annotator=Annotator(self.store, study.uid, replace(facts, aligned_series=others), self._detect)
+        )
+
+    def _detect(self, head: Head, slice_mm: float) -> list[tuple[Volume, float]]:
+        found = detect(self.model, Scan(head.levels, head.inside, acquired_slice_mm=min(slice_mm, MAX_STEP_MM)))
+        return [(one.level_set, round(min(one.confidence, MOST_CONFIDENCE), 3)) for one in found if one.kept]
 
     def _earlier(self, study: Study, rejected: Mapping[str, str]) -> Earlier:
         with self.store.read() as transaction:
@@ -87,8 +103,6 @@ class Pipeline:
         if choice.partial and not any(candidate.kept for candidate in candidates):
             raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
         midline = midline_of(brain)
-        measurer = Measurer(source, brain, midline)
-        outlines = [measurer.measure(one.level_set, one.confidence, one.kept) for one in candidates]
         head = Head.of(scan.box, brain.with_voxels(brain.voxels > 0))
         facts = ExamFacts(
             series_uid=source.series_uid,
@@ -103,8 +117,13 @@ class Pipeline:
             midline=midline,
             head_file=save_head(self.store, study.uid, head),
             aligned_series=align_other_series(self.store, study.uid, found, source, head),
+            places_file=save_places(self.store, study.uid, self.locator(brain)),
+            whole_head_file=save_head(self.store, study.uid, _whole_head(scan)),
         )
-        return Analysis(source, facts, brain, outlines, self._from_earlier(earlier, source.series_uid, head))
+        annotator = Annotator(self.store, study.uid, facts, self._detect)
+        measurer = Measurer(source, brain, midline, annotator)
+        outlines = [measurer.measure(one.level_set, one.confidence, one.kept) for one in candidates]
+        return Analysis(source, facts, brain, outlines, self._from_earlier(earlier, source.series_uid, head), annotator)
 
     def _from_earlier(self, exam: Exam | None, series_uid: str, head: Head) -> Array | None:
         """The patient may have moved between the series that was analysed before and this one."""
@@ -115,6 +134,12 @@ class Pipeline:
         except DamagedError:
             return None
         return found.matrix if found.succeeded else None
+
+
+def _whole_head(scan: Scan) -> Head:
+    coarse = scan.head.binned(ct.WORKING_MM)
+    inside = scan.mask.resample(coarse.grid)
+    return Head.of(coarse, inside.with_voxels(inside.voxels > 0.5))
 
 
 def _check_one_patient(images: Sequence[Instance]) -> None:

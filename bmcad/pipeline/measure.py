@@ -6,12 +6,13 @@ import numpy as np
 
 from bmcad.dicom.source import Source
 from bmcad.imaging.measure import measure, on_grid
+from bmcad.imaging.places import side_at
 from bmcad.imaging.surfaces import Surroundings
 from bmcad.imaging.volume import Point, Volume, point
+from bmcad.pipeline.annotate import Annotator
 from bmcad.rano.model import Size
 from bmcad.tracking.outline import Outline
 
-MIDLINE_MM = 4
 MOST_CONFIDENCE = 0.999
 SPARSE_STEP = 4
 
@@ -32,7 +33,10 @@ def midline_of(brain: Volume) -> tuple[Point, Point]:
 class Measurer:
     """For the outlines of one exam."""
 
-    def __init__(self, source: Source, brain: Volume, midline: tuple[Point, Point]) -> None:
+    def __init__(
+        self, source: Source, brain: Volume, midline: tuple[Point, Point], annotator: Annotator | None = None
+    ) -> None:
+        self.annotator = annotator
         self.source, self.surroundings = source, Surroundings(brain, source.grid)
         self.centre, self.leftwards = midline
 
@@ -57,7 +61,7 @@ class Measurer:
             confidence=round(min(confidence, MOST_CONFIDENCE), 3),
             kept=kept,
             image_number=self.source.slices[nearest_slice].shown_number,
-            side="near the midline" if abs(left_mm) < MIDLINE_MM else "left" if left_mm > 0 else "right",
+            side=side_at(left_mm),
             surface=self.surroundings.surface_of(level_set) if kept else None,
         )
-        return Measured(outline, level_set)
+        return Measured(self.annotator.annotated(outline, level_set) if self.annotator else outline, level_set)

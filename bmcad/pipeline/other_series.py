@@ -75,4 +75,6 @@ def _align(
     if role is None or role not in open_roles:
         return None
     source, file = Source.of(stack), save_head(store, study_uid, own_head)
-    return AlignedSeries(role, source.series_uid, source.label, source.fingerprint, matrix.tolist(), file)
+    return AlignedSeries(
+        role, source.series_uid, source.label, source.fingerprint, matrix.tolist(), file, source.slice_mm
+    )

@@ -8,11 +8,12 @@ from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError, NotBrainError, UnsuitableError
 from bmcad.imaging.volume import Array, Volume
+from bmcad.pipeline.annotate import Annotator
 from bmcad.pipeline.measure import Measured, Measurer
 from bmcad.storage import alignments, decisions, exams, outlines
 from bmcad.storage.states import ExamStatus
 from bmcad.storage.store import Transaction
-from bmcad.tracking.exam_facts import AlignedSeries, ExamFacts
+from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam, StoredOutline
 from bmcad.tracking.matching import paired
 from bmcad.tracking.references import Seen
@@ -26,6 +27,7 @@ class Analysis:
     outlines: list[Measured]
     from_earlier: Array | None = None
     """Where the study was analysed before on another series: from that one's patient coordinates to this one's."""
+    annotator: Annotator | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,8 +37,8 @@ class Outcome:
     study: Study
     analysis: Analysis | None = None
     problem: BmcadError | None = None
-    aligned_series: tuple[AlignedSeries, ...] | None = None
-    """The study's other series, where the stored analysis stands."""
+    annotator: Annotator | None = None
+    """Where the stored analysis stands and the study's other series have changed: with the facts as they are now."""
     voids_analysis: bool = False
     """The images behind the stored analysis were rejected."""
 
@@ -49,8 +51,11 @@ def record(transaction: Transaction, outcome: Outcome, announce: bool) -> Exam:
     elif outcome.voids_analysis:
         exams.void_analysis(transaction, exam.id)
         exams.set_not_analysed(transaction, exam.id, ExamStatus.SKIPPED, str(problem), announce=True)
-    elif exam.facts and outcome.aligned_series is not None:
-        exams.set_facts(transaction, exam.id, replace(exam.facts, aligned_series=outcome.aligned_series))
+    elif exam.facts and outcome.annotator:
+        exams.set_facts(
+            transaction, exam.id, replace(exam.facts, aligned_series=outcome.annotator.facts.aligned_series)
+        )
+        outcome.annotator.bring_up_to_date(transaction, exam.id)
     elif problem and not exam.facts:
         status = ExamStatus.SKIPPED if isinstance(problem, UnsuitableError) else ExamStatus.FAILED
         is_of_a_brain = not isinstance(problem, NotBrainError)
@@ -67,7 +72,7 @@ def _replace_analysis(transaction: Transaction, exam_id: int, analysis: Analysis
     for index, one in enumerate(analysis.outlines):
         outlines.add(transaction, StoredOutline(exam_id, one.outline, lesion_number=numbers.get(index)), one.level_set)
     if drawn := outlines.level_sets(transaction, (key for key, stored in before.items() if stored.by_reader)):
-        measurer = Measurer(analysis.source, analysis.brain, analysis.facts.midline)
+        measurer = Measurer(analysis.source, analysis.brain, analysis.facts.midline, analysis.annotator)
         for key, level_set in drawn.items():
             moved = measurer.measure(level_set.moved(from_earlier))
             outlines.redraw(transaction, key, moved.outline, moved.level_set)

@@ -13,9 +13,10 @@ from bmcad.pipeline.track import track
 from bmcad.reporting.amendments import changes
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
-from bmcad.reporting.pictures.summary import Images
+from bmcad.reporting.objects.series import SERIES_KINDS
+from bmcad.reporting.pictures.images import Images
 from bmcad.reporting.result import result_of
-from bmcad.storage import alignments, checksums, due_reports, exams, jobs, lesions, outbox, outlines, patients, reports
+from bmcad.storage import checksums, due_reports, exams, jobs, lesions, outbox, outlines, patients, reports
 from bmcad.storage.heads import load_head
 from bmcad.storage.reports import IssuedReport, Report, Subject
 from bmcad.storage.store import Store, Transaction
@@ -37,21 +38,20 @@ class Round:
     lost_paths: list[Path] = field(default_factory=list)
 
 
-def issue_reports(store: Store, config: Config, patient_id: int) -> Round | None:
+def issue_reports(store: Store, config: Config, patient_id: int, extras: Collection[str] = ()) -> Round | None:
     """Files are synced first; then reports and outbox rows commit together. None if the facts changed meanwhile."""
     uncommitted: list[Path] = []
     try:
         with store.read() as transaction:
-            course, new_alignments = track(store, transaction, config.response, patient_id)
-            writer = _Writer(store, transaction, config, Round(course), uncommitted)
+            course, unsaved = track(store, transaction, config.response, patient_id)
+            writer = _Writer(store, transaction, config, Round(course), uncommitted, extras)
             for exam in course.history.exams:
                 if exam.facts or exam.announce:
                     writer.bring_up_to_date(exam)
         with store.write() as transaction:
             if not due_reports.still_stands(transaction, patient_id, course.history.patient.revision):
                 return None
-            for alignment in new_alignments:
-                alignments.save(transaction, alignment)
+            unsaved.save(transaction)
             _store(transaction, config, writer.round)
             uncommitted.clear()  # From here the commit may succeed even if it raises, so the files must stay.
     except UnknownPatientError:
@@ -101,6 +101,8 @@ class _Writer:
     round: Round
     folders: list[Path]
     """Gains each folder before anything is written to it."""
+    extras: Collection[str]
+    """The kinds to write although no destination takes them."""
 
     def bring_up_to_date(self, exam: Exam) -> None:
         result = result_of(exam, self.round.course).to_dict()
@@ -128,7 +130,7 @@ class _Writer:
             issue = _next_issue(subject, sent, said or ["It says the same; its files had to be made again."])
             folder = self.store.study_folder(exam.study_uid) / f"report-{uuid.uuid4().hex}"
             self.folders.append(folder)
-            kinds = {kind for destination in self.config.destinations for kind in destination.objects}
+            kinds = self._kinds(sent, subject, result)
             self.round.issued.append(
                 Report(exam.id, subject, result, folder.name, self._write(folder, issue, exam, kinds))
             )
@@ -140,6 +142,16 @@ class _Writer:
             folder = self.store.study_folder(exam.study_uid) / standing.folder
             self._write(folder, replace(issue, uids=standing.objects), exam, set(standing.objects))
             self.round.rewritten.append(standing)
+
+    def _kinds(self, sent: list[IssuedReport], subject: Subject, result: dict[str, Any]) -> set[str]:
+        """A series of images is not sent again while it shows the same two exams."""
+        wanted = {*self.extras, *(kind for destination in self.config.destinations for kind in destination.objects)}
+        alike = (
+            one for one in sent if one.subject == subject and one.result.get("previous_date") == result["previous_date"]
+        )
+        return wanted - {
+            kind for report in alike for kind in report.objects if kind in SERIES_KINDS and not report.is_withdrawn
+        }
 
     def _damaged_files(self, exam: Exam, issued: list[IssuedReport]) -> dict[int, set[str]]:
         """By report. They are looked at only once an audit has found the study damaged."""
@@ -158,9 +170,9 @@ class _Writer:
         previous = findings.previous_exam
         keys = [key for lesion in findings.lesions for key in (*lesion.outline_keys, *lesion.previous_outline_keys)]
         images = Images(
-            levels=load_head(self.store, exam).levels,
+            head=load_head(self.store, exam),
             level_sets=outlines.level_sets(self.transaction, keys),
-            prior=load_head(self.store, course.exams[previous]).levels if previous else None,
+            prior=load_head(self.store, course.exams[previous]) if previous else None,
             to_prior=course.history.to_earlier(exam.id, previous) if previous else None,
         )
         return write_result(folder, issue, exams.source(self.transaction, exam.id), findings, images, kinds)

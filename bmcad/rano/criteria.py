@@ -47,6 +47,8 @@ class Criteria:
     confirming_growth_mm: float = 2
     non_target_rise_percent: float = 20
     non_target_rise_mm: float = 5
+    lesion_rise_percent: float = 20
+    lesion_fall_percent: float = 30
     baseline_window_days: int = 14
     only_metastases: bool = False
 

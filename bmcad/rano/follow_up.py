@@ -125,7 +125,8 @@ class FollowUp:
     def _untreated(self) -> list[int]:
         """Once radiotherapy has been entered lesion by lesion, the lesions that it leaves out."""
         irradiated = {treatment.lesion for treatment in self._of_kind(Therapy.RADIOTHERAPY)}
-        if not irradiated or None in irradiated:
+        is_unsure = any(date < self.current.date for date in self.certainty.knowledge.unplaced_radiotherapy)
+        if not irradiated or None in irradiated or is_unsure:
             return []
         return [lesion for lesion in self.current.observations if lesion not in irradiated]
 

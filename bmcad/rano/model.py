@@ -146,11 +146,17 @@ class Treatment:
     lesion: int | None = None
     """None for the whole brain or the whole patient."""
     until: dt.date | None = None
+    dose_gy: float | None = None
+    fractions: int | None = None
+    plan: str | None = None
+    """The label of the plan that it was read from; None if a person entered it."""
+    is_given: bool = True
+    """False while only a plan speaks for it."""
 
 
 @dataclass(frozen=True)
 class Knowledge:
-    """What people have entered. Images show none of it."""
+    """What people have entered, and plans have said. Images show none of it."""
 
     confirmed_lesions: frozenset[int] = frozenset()
     confirmed_progression: frozenset[int] = frozenset()
@@ -160,6 +166,8 @@ class Knowledge:
     clinical: Mapping[int, ClinicalState] = field(default_factory=dict)
     treatments: tuple[Treatment, ...] = ()
     metastases: bool = False
+    unplaced_radiotherapy: tuple[dt.date, ...] = ()
+    """The dates of plans that may have treated any lesion."""
 
 
 @dataclass(frozen=True)

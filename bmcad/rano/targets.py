@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from bmcad.rano import criteria as c
 from bmcad.rano.certainty import Certainty, is_measured
 from bmcad.rano.criteria import Criteria, Scale, reaches
-from bmcad.rano.model import Category, Presence, Size, Sums, Therapy, TimePoint, naming
+from bmcad.rano.lesion_course import local_treatments
+from bmcad.rano.model import Category, Presence, Size, Sums, TimePoint, naming
 
 
 def measurable_limit_mm(baseline: TimePoint, criteria: Criteria) -> int:
@@ -45,13 +46,7 @@ def choose_targets(time_points: Sequence[TimePoint], equivocal: Sequence[int], c
 def _untreated_or_regrown(lesion: int, time_points: Sequence[TimePoint], certainty: Certainty) -> bool:
     baseline = time_points[-1]
     first_seen = next(time_point.date for time_point in time_points if time_point.of(lesion).shown)
-    dates = [
-        treatment.date
-        for treatment in certainty.knowledge.treatments
-        if treatment.therapy in (Therapy.RADIOTHERAPY, Therapy.RESECTION)
-        and treatment.date < baseline.date
-        and (treatment.lesion == lesion or (treatment.lesion is None and first_seen <= treatment.date))
-    ]
+    dates = [one.date for one in local_treatments(lesion, first_seen, certainty.knowledge) if one.date < baseline.date]
     if not dates:
         return True
     since = max((index for index, one in enumerate(time_points) if one.date <= max(dates)), default=0)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from bmcad.rano.model import naming
+from bmcad.reporting.words import dosage
 from bmcad.storage.reports import Subject
 
 type Result = dict[str, Any]
@@ -57,6 +58,7 @@ OF_EXAM: Statements = {
     "measurable_mm": ("The least measurable size", _in("mm")),
     "earlier_progression": ("Earlier PD", _listed),
     "entered": ("What readers entered", _listed),
+    "plans_in_doubt": ("The list of plans that may have treated other lesions", _listed),
     "metastases_established": ("The diagnosis", _either("metastases", "not established")),
     "may_have_earlier_exams": ("A like record with earlier exams", _either("known", "not known")),
 }
@@ -68,13 +70,40 @@ OF_LESION: Statements = {
     "previous_long_axis_mm": ("previous long axis", _in("mm")),
     "doubtful": ("certainty", _either("doubtful", "established")),
     "second_look": ("enhancement", _either("faint", "clear")),
+    "change": ("course", _plain),
+    "bright_before_contrast": ("brightness before contrast", _either("as great", "less or unknown")),
+    "past_treatments": ("treatment", _listed),
+    "earlier_dose_gy": ("earlier dose", _in("Gy")),
     "surface": ("contact with a surface", _plain),
 }
 
 
 def changes(before: Result, subject_before: Subject | None, now: Result, subject: Subject) -> list[str]:
     """A sentence for each, the category first."""
-    return [*_in_findings(before, now), *_in_subject(subject_before, subject)]
+    return [*_in_findings(_as_compared(before), _as_compared(now)), *_in_subject(subject_before, subject)]
+
+
+def _as_compared(result: Result) -> Result:
+    """A treatment after the exam amends nothing; nor does a pre-contrast T1 in which a lesion is dark."""
+    if "plans" not in result:
+        return result
+
+    def before_the_exam(dated: list[Result]) -> list[Result]:
+        return [one for one in dated if (one["date"] or "") < (result["study_date"] or "")]
+
+    def put(one: Result) -> str:
+        return f"{one['status']} {dosage(one['dose_gy'], one['fractions']) or one['kind']} on {one['date']}"
+
+    lesions = [
+        one
+        | {
+            "past_treatments": [put(treatment) for treatment in before_the_exam(one["treatments"])],
+            "bright_before_contrast": bool(one["bright_before_contrast"]),
+        }
+        for one in result["lesions"]
+    ]
+    in_doubt = [plan["label"] for plan in before_the_exam(result["plans"]) if plan["problem"]]
+    return result | {"lesions": lesions, "plans_in_doubt": in_doubt}
 
 
 def _in_subject(before: Subject | None, now: Subject) -> Iterator[str]:

@@ -1,23 +1,29 @@
 """One report's files: the DICOM objects and the picture."""
 
 import io
+import shutil
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset
+from pydicom import Dataset, dcmread
 
 from bmcad.dicom.source import Source
 from bmcad.imaging.measure import label_map
 from bmcad.reporting.objects.capture import build_capture
-from bmcad.reporting.objects.common import Issue
+from bmcad.reporting.objects.common import KINDS, Issue
+from bmcad.reporting.objects.pdf import build_pdf, document_in
 from bmcad.reporting.objects.rtstruct import build_rtstruct
 from bmcad.reporting.objects.seg import build_seg
+from bmcad.reporting.objects.series import SERIES_KINDS, build_series, instances_in
 from bmcad.reporting.objects.sr import build_not_analysed_sr, build_sr
-from bmcad.reporting.pictures.summary import Images, draw_summary
+from bmcad.reporting.pictures.images import Images
+from bmcad.reporting.pictures.summary import draw_summary
 from bmcad.storage import checksums, durable
 from bmcad.storage.reports import PICTURE
 from bmcad.tracking.findings import Findings
+
+DOCUMENT = "report.pdf"
 
 
 def write_result(
@@ -32,10 +38,17 @@ def write_result(
         objects["seg"] = build_seg(issue, source, findings, labels)
         if "rtstruct" in extras:
             objects["rtstruct"] = build_rtstruct(issue, source, findings, labels)
-    picture, encoded = draw_summary(findings, images, issue.changes), io.BytesIO()
+    picture, encoded = draw_summary(issue.study, findings, images, issue.changes), io.BytesIO()
     if "picture" in extras:
         objects["picture"] = build_capture(issue, picture)
+    if "pdf" in extras:
+        from bmcad.reporting.document import render_pdf
+
+        objects["pdf"] = build_pdf(issue, render_pdf(issue.study, findings, images, issue.changes))
     objects["sr"] = build_sr(issue, source, findings, objects.get("seg"))
+    for kind in SERIES_KINDS:
+        if kind in extras and findings.previous_date:
+            objects[kind] = build_series(kind, issue, source, images, findings.previous_date)
     uids = _write(folder, objects)
     picture.save(encoded, "PNG", compress_level=2)
     durable.write_file(folder / PICTURE, encoded.getvalue())
@@ -44,6 +57,23 @@ def write_result(
 
 def write_not_analysed(folder: Path, issue: Issue, reason: str) -> dict[str, Any]:
     return _write(folder, {"sr": build_not_analysed_sr(issue, reason)})
+
+
+def copy_out(report: Path | None, out: Path) -> None:
+    """As a user opens them: a series is a folder of images, and the PDF a file. An earlier run's files go."""
+    for name in (PICTURE, DOCUMENT, *(f"{kind}.dcm" for kind in KINDS)):
+        (out / name).unlink(missing_ok=True)
+    for image in (path for kind in SERIES_KINDS for path in out.glob(f"{kind}/[0-9][0-9][0-9][0-9].dcm")):
+        image.unlink()
+    for path in report.iterdir() if report else ():
+        if path.stem in SERIES_KINDS:
+            (out / path.stem).mkdir(exist_ok=True)
+            for number, dataset in enumerate(instances_in(dcmread(path)), 1):
+                dataset.save_as(out / path.stem / f"{number:04}.dcm", enforce_file_format=True)
+            continue
+        shutil.copyfile(path, out / path.name)
+        if path.stem == "pdf":
+            (out / DOCUMENT).write_bytes(document_in(dcmread(path)))
 
 
 def _write(folder: Path, objects: dict[str, Dataset]) -> dict[str, Any]:

@@ -1,7 +1,12 @@
 """Findings in words, the same wherever they are shown."""
 
+from itertools import groupby
+
+from bmcad.dicom.header import Study
 from bmcad.rano.criteria import MODIFIED_MEASURABLE_MM
-from bmcad.rano.model import Category, Presence, Surface, naming
+from bmcad.rano.lesion_course import Change
+from bmcad.rano.model import Category, naming
+from bmcad.reporting.lesion_words import short_location
 from bmcad.reporting.words import number_of
 from bmcad.tracking.findings import Findings, LesionFinding
 
@@ -17,27 +22,51 @@ CATEGORY_NAMES = {
     Category.NE: "not evaluable",
 }
 
-SURFACE_NAMES = {Surface.DURA: "on the dura", Surface.FALX: "on the falx", Surface.VENTRICLE: "at a ventricle"}
+PLACES_IN_A_HEADLINE, NUMBERS_IN_A_HEADLINE = 2, 8
+"""For each kind of lesion that is worse."""
+
+
+def patient_line(study: Study) -> str:
+    name = " ".join(study.patient_name.partition("=")[0].replace("^", " ").split()) or "No name"
+    born = f", born {study.identity.birth_date}" if study.identity.birth_date else ""
+    return f"{name}, ID {study.identity.patient_id or 'none'}{born}. Exam of {study.date or 'unknown date'}"
 
 
 def count(findings: Findings) -> str:
-    if not findings.shown:
+    enhancing = [lesion for lesion in findings.shown if lesion.counts]
+    if not enhancing:
         return "no enhancing lesion found"
-    doubtful = sum(map(findings.is_doubtful, findings.shown))
-    return number_of(len(findings.shown), "enhancing lesion") + (f", {doubtful} doubtful" if doubtful else "")
+    doubtful = sum(map(findings.is_doubtful, enhancing))
+    return number_of(len(enhancing), "enhancing lesion") + (f", {doubtful} doubtful" if doubtful else "")
+
+
+def worse(findings: Findings) -> dict[str, list[LesionFinding]]:
+    """The new, reappeared and growing lesions, where there are any."""
+    by_kind = groupby(findings.by_urgency, findings.emphasis)
+    return {kind: list(lesions) for kind, lesions in by_kind if kind in Change and Change(kind).is_worse}
 
 
 def headline(findings: Findings) -> str:
-    return _verdict(findings) + ("; there may be earlier exams" if findings.may_have_earlier_exams else "")
+    parts = [verdict(findings), *(_named(kind, lesions) for kind, lesions in worse(findings).items())]
+    if findings.assessment.equivocal:
+        parts.append(f"equivocal {naming(findings.assessment.equivocal)}")
+    if findings.may_have_earlier_exams:
+        parts.append("there may be earlier exams")
+    return "; ".join(parts)
 
 
-def _verdict(findings: Findings) -> str:
+def _named(kind: str, lesions: list[LesionFinding]) -> str:
+    if len(lesions) > NUMBERS_IN_A_HEADLINE:
+        return number_of(len(lesions), f"{kind} lesion")
+    places = ", ".join(short_location(lesion) for lesion in sorted(lesions, key=lambda lesion: lesion.number))
+    where = f" ({places})" if places and len(lesions) <= PLACES_IN_A_HEADLINE else ""
+    return f"{kind} {naming(lesion.number for lesion in lesions)}{where}"
+
+
+def verdict(findings: Findings) -> str:
     assessment, response = findings.assessment, findings.assessment.response
-    equivocal = f"; equivocal {naming(assessment.equivocal)}" if assessment.equivocal else ""
     if response is None:
-        lead = "Baseline" if assessment.is_baseline else "No comparison"
-        new = f"; new {naming(assessment.new)}" if assessment.new else ""
-        return f"{lead}: {count(findings)}{new}{equivocal}"
+        return f"{'Baseline' if assessment.is_baseline else 'No comparison'}: {count(findings)}"
     words = (
         "non-CR/non-PD"
         if response.diameter is Category.SD and response.target_category is None
@@ -48,7 +77,7 @@ def _verdict(findings: Findings) -> str:
     condition = (
         "" if findings.metastases_established or response.diameter is Category.NE else ", if these are metastases"
     )
-    return f"{criteria_name(findings)}: {response.diameter} ({words}{unconfirmed}{limited}){condition}{equivocal}"
+    return f"{criteria_name(findings)}: {response.diameter} ({words}{unconfirmed}{limited}){condition}"
 
 
 def criteria_name(findings: Findings) -> str:
@@ -60,7 +89,16 @@ def reasons(findings: Findings) -> list[str]:
     stated = [response.reason] if response else []
     if response and findings.assessment.volumes and not findings.assessment.is_baseline:
         stated.append(f"By volume: {response.volume}. {response.volume_reason}")
-    return [*stated, *findings.quality, *findings.notes, *findings.assessment.notes]
+    return [*stated, *findings.quality, *findings.notes, *findings.assessment.notes, *plan_problems(findings)]
+
+
+def plan_problems(findings: Findings) -> list[str]:
+    return [
+        f"The radiotherapy plan {plan.label!r} of {plan.date or 'unknown date'} may have treated lesions "
+        f"that are not marked as treated: {plan.problem}."
+        for plan in findings.plans
+        if plan.problem
+    ]
 
 
 def comparison(findings: Findings) -> list[str]:
@@ -72,54 +110,15 @@ def comparison(findings: Findings) -> list[str]:
         lines.append(f"{which}; lesions are measurable from {assessment.measurable_mm} mm.")
     if assessment.earlier_progression:
         lines.append(f"Earlier PD: {', '.join(map(str, assessment.earlier_progression))}.")
-    return [*lines, f"Analysed {findings.series}: {findings.why_this_series}."]
+    return [*lines, f"Analysed {findings.series}."]
 
 
 def caveats(findings: Findings) -> list[str]:
+    """Two lines: on the exam, and on the model."""
     entered = f"Entered by a reader: {'; '.join(findings.entered)}." if findings.entered else None
     return [
-        entered or "Imaging only: steroids, clinical state and treatment are not known.",
-        "Only enhancing masses in or on the brain are assessed: not leptomeningeal spread, the skull, haemorrhage "
-        "or T2/FLAIR.",
-        "The model cannot tell a metastasis from another enhancing tumour.",
-        "In testing on coarse scans the model missed most metastases under 5 mm, and a fifth of the larger; "
-        "on thin slices it is unmeasured. Finding none does not exclude them.",
+        f"{entered or 'Imaging only: steroids and clinical state are not known.'} "
+        "Not assessed: leptomeningeal spread, the skull, haemorrhage, T2/FLAIR.",
+        "The model cannot tell a metastasis from another enhancing tumour, and in testing it missed most "
+        "metastases under 5 mm and a fifth of the larger.",
     ]
-
-
-def size(lesion: LesionFinding) -> str:
-    if lesion.presence is Presence.MERGED:
-        return f"merged into lesion {lesion.merged_into}"
-    if lesion.outline is None:
-        return "no longer seen" if lesion.presence is Presence.ABSENT else "could not be assessed"
-    return f"{lesion.size.long_axis_mm:.1f} x {lesion.size.short_axis_mm:.1f} mm"
-
-
-def change(lesion: LesionFinding) -> str:
-    if lesion.previous is None:
-        return ""
-    before = lesion.previous.long_axis_mm
-    return (
-        f"{lesion.size.long_axis_mm - before:+.1f} mm from {before:.1f}" if lesion.outline else f"was {before:.1f} mm"
-    )
-
-
-def lesion_line(findings: Findings, lesion: LesionFinding) -> str:
-    parts = [findings.look(lesion)] if findings.role(lesion) != "gone" else []
-    if lesion.outline:
-        parts += [
-            lesion.outline.side,
-            f"image {lesion.outline.image_number}",
-            size(lesion),
-            f"{lesion.size.volume_mm3:.0f} mm3",
-        ]
-    else:
-        parts.append(size(lesion))
-    parts += [SURFACE_NAMES[lesion.outline.surface]] if lesion.outline and lesion.outline.surface else []
-    parts += [change(lesion)] if lesion.previous else []
-    if lesion.outline and findings.is_doubtful(lesion):
-        parts.append(f"confidence only {lesion.outline.confidence:.2f}")
-    parts += ["faint, found on a second look"] if lesion.presence is Presence.FAINT else []
-    parts += ["marked by a reader"] if lesion.outlined_by_reader else []
-    parts += [f"also reported earlier as {naming(lesion.retired)}"] if lesion.retired else []
-    return f"Lesion {lesion.number}: {', '.join(parts)}."

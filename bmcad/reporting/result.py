@@ -4,14 +4,38 @@ import datetime as dt
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from bmcad.rano.model import Category, Presence, Sums, Surface
+from bmcad.imaging.places import Region
+from bmcad.rano.lesion_course import Change
+from bmcad.rano.model import Category, Presence, Sums, Surface, Therapy
 from bmcad.reporting import narrative
+from bmcad.reporting.lesion_words import location, months_between
+from bmcad.reporting.report_text import report_text
 from bmcad.storage.encoding import to_json
 from bmcad.storage.states import ExamStatus
 from bmcad.tracking.course import Course
+from bmcad.tracking.decisions import PlanStatus
 from bmcad.tracking.exam_facts import Role
-from bmcad.tracking.findings import Findings, LesionFinding
+from bmcad.tracking.findings import Findings, LesionFinding, PlanFinding
 from bmcad.tracking.history import Exam
+
+
+@dataclass(frozen=True)
+class TreatmentResult:
+    kind: Therapy
+    date: dt.date
+    dose_gy: float | None
+    fractions: int | None
+    status: PlanStatus
+    """`planned` while only a plan speaks for it; else `given`."""
+    plan: str | None
+    """Its label; None where a person entered the treatment."""
+    whole_brain: bool
+
+
+@dataclass(frozen=True)
+class SizeAtDate:
+    date: dt.date
+    long_axis_mm: float
 
 
 @dataclass(frozen=True)
@@ -26,7 +50,7 @@ class LesionResult:
     centroid_lps_mm: list[float]
     confidence: float
     role: str
-    """`target`, `non-target`, `new` or `equivocal`."""
+    """`target`, `non-target`, `new`, `equivocal` or `not enhancing`."""
     doubtful: bool
     counted_mm: float | None
     """What a target adds to the sum of diameters."""
@@ -35,6 +59,18 @@ class LesionResult:
     surface: Surface | None
     image_number: int
     previous_long_axis_mm: float | None
+    region: Region | None
+    location: str
+    change: Change | None
+    start_mm: float | None
+    """The long axis at its latest treatment; else when it was first seen, or came back."""
+    nadir_mm: float | None
+    curve: list[SizeAtDate]
+    treatments: list[TreatmentResult]
+    months_since_treatment: float | None
+    earlier_dose_gy: float | None
+    """At the site of a new lesion."""
+    bright_before_contrast: bool | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +78,8 @@ class LesionNotSeen:
     number: int
     tracking_uid: str
     state: Presence
+    location: str
+    treatments: list[TreatmentResult]
 
 
 @dataclass(frozen=True)
@@ -72,9 +110,13 @@ class ExamResult:
     reason: str | None
     """Why it was not analysed."""
     headline: str | None = None
+    report_text: str | None = None
     response: ResponseResult | None = None
     lesions: list[LesionResult] = field(default_factory=list)
     lesions_not_seen: list[LesionNotSeen] = field(default_factory=list)
+    untreated: list[int] = field(default_factory=list)
+    """The numbers of the lesions with no known treatment."""
+    plans: list[PlanFinding] = field(default_factory=list)
     sum_of_diameters_mm: Sums | None = None
     sum_of_volumes_mm3: Sums | None = None
     measurable_mm: int | None = None
@@ -111,8 +153,13 @@ def result_of(exam: Exam, course: Course) -> ExamResult:
         response=_response(findings),
         lesions=[_lesion(findings, lesion) for lesion in findings.shown],
         lesions_not_seen=[
-            LesionNotSeen(one.number, one.tracking_uid, one.presence) for one in findings.lesions if not one.outline
+            LesionNotSeen(one.number, one.tracking_uid, one.presence, location(one), _treatments(one))
+            for one in findings.lesions
+            if not one.outline
         ],
+        report_text=report_text(findings),
+        untreated=[lesion.number for lesion in findings.untreated],
+        plans=list(findings.plans),
         sum_of_diameters_mm=assessment.diameters,
         sum_of_volumes_mm3=assessment.volumes,
         measurable_mm=assessment.measurable_mm,
@@ -128,7 +175,7 @@ def result_of(exam: Exam, course: Course) -> ExamResult:
         other_series=[OtherSeries(one.role, one.series_uid, one.label) for one in exam.facts.aligned_series],
         model=findings.model,
         quality=list(findings.quality),
-        notes=[*findings.notes, *assessment.notes],
+        notes=[*findings.notes, *assessment.notes, *narrative.plan_problems(findings)],
         caveats=narrative.caveats(findings),
     )
 
@@ -149,6 +196,7 @@ def _response(findings: Findings) -> ResponseResult | None:
 
 def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
     assert lesion.outline
+    course, past = lesion.course, findings.past_treatments(lesion)
     return LesionResult(
         number=lesion.number,
         tracking_uid=lesion.tracking_uid,
@@ -161,8 +209,33 @@ def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
         doubtful=findings.is_doubtful(lesion),
         counted_mm=findings.assessment.counted_mm.get(lesion.number),
         second_look=lesion.presence is Presence.FAINT,
-        side=lesion.outline.side,
+        side=lesion.side,
         surface=lesion.outline.surface,
         image_number=lesion.outline.image_number,
         previous_long_axis_mm=lesion.previous.long_axis_mm if lesion.previous else None,
+        region=lesion.place.region if lesion.place else None,
+        location=location(lesion),
+        change=lesion.change,
+        start_mm=course.start_mm if course else None,
+        nadir_mm=course.nadir_mm if course else None,
+        curve=[SizeAtDate(*one) for one in course.curve] if course else [],
+        treatments=_treatments(lesion),
+        months_since_treatment=months_between(past[-1].date, findings.date) if past and findings.date else None,
+        earlier_dose_gy=lesion.earlier_dose_gy,
+        bright_before_contrast=lesion.outline.bright_before_contrast,
     )
+
+
+def _treatments(lesion: LesionFinding) -> list[TreatmentResult]:
+    return [
+        TreatmentResult(
+            kind=one.therapy,
+            date=one.date,
+            dose_gy=one.dose_gy,
+            fractions=one.fractions,
+            status=PlanStatus.GIVEN if one.is_given else PlanStatus.PLANNED,
+            plan=one.plan,
+            whole_brain=one.lesion is None and one.therapy is Therapy.RADIOTHERAPY,
+        )
+        for one in lesion.treatments
+    ]

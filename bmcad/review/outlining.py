@@ -7,6 +7,7 @@ from bmcad.errors import BmcadError
 from bmcad.imaging.measure import overlap
 from bmcad.imaging.outline import outline_at
 from bmcad.imaging.volume import Point, Volume
+from bmcad.pipeline.annotate import Annotator
 from bmcad.pipeline.measure import Measurer
 from bmcad.pipeline.register import complete_second_looks
 from bmcad.storage import alignments, decisions, exams, outlines
@@ -51,8 +52,9 @@ class Outlining:
             correction_id=correction_id,
         )
         decision_id = decisions.add(transaction, exam.patient_id, Proposal(Kind.OUTLINE, summary, details), author)
-        midline = self.history.facts[exam.id].midline
-        measurer = Measurer(exams.source(transaction, exam.id), load_head(self.store, exam).brain, midline)
+        facts = self.history.facts[exam.id]
+        annotator = Annotator(self.store, exam.study_uid, facts)
+        measurer = Measurer(exams.source(transaction, exam.id), annotator.head.brain, facts.midline, annotator)
         for level_set in drawn:
             numbers = (self.history.outlines[key].lesion_number for key in self.touched_by(level_set) if key in removed)
             stored = StoredOutline(

@@ -4,11 +4,13 @@ import datetime as dt
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bmcad.dicom.radiotherapy import HIGHEST_DOSE_GY, MOST_FRACTIONS
 from bmcad.errors import BmcadError
 from bmcad.rano.criteria import MAX_TARGETS
 from bmcad.rano.model import Category, ClinicalState, Steroids, Therapy, naming
+from bmcad.reporting.words import dosage
 from bmcad.tracking.course import Course
-from bmcad.tracking.decisions import Details, Kind, Proposal
+from bmcad.tracking.decisions import Details, Kind, PlanStatus, Proposal
 from bmcad.tracking.findings import Findings
 from bmcad.tracking.references import LesionReference, Seen
 
@@ -65,18 +67,55 @@ class Reader:
         return Proposal(Kind.PROGRESSION, f"The PD of {self._date(exam)} is real", Details(exam_id=exam))
 
     def treatment(
-        self, therapy: Therapy, date: dt.date, lesions: Sequence[int], until: dt.date | None = None
+        self,
+        therapy: Therapy,
+        date: dt.date,
+        lesions: Sequence[int],
+        until: dt.date | None = None,
+        dose_gy: float | None = None,
+        fractions: int | None = None,
     ) -> Proposal:
         if therapy is Therapy.RESECTION and not lesions:
             raise BmcadError("name the lesion that was resected")
         if until and until < date:
             raise BmcadError("the treatment ends before it starts")
+        if therapy is not Therapy.RADIOTHERAPY and (dose_gy, fractions) != (None, None):
+            raise BmcadError("only radiotherapy has a dose and fractions")
         for day in filter(None, (date, until)):
             self._check_plausible(day)
-        details = Details(tuple(map(self._as_seen, lesions)), value=therapy, date=date, until=until)
-        where = f" of {naming(lesions)}" if lesions else ""
-        end = f", until {until}" if until else ""
-        return Proposal(Kind.TREATMENT, f"{therapy.capitalize()}{where} on {date}{end}", details)
+        stated, seen = _checked_dosage(dose_gy, fractions), tuple(map(self._as_seen, dict.fromkeys(lesions)))
+        details = Details(seen, value=therapy, date=date, until=until, dose_gy=dose_gy, fractions=fractions)
+        where = f" of {naming(set(lesions))}" if lesions else ""
+        more = "".join(f", {words}" for words in (until and f"until {until}", stated) if words)
+        return Proposal(Kind.TREATMENT, f"{therapy.capitalize()}{where} on {date}{more}", details)
+
+    def plan(
+        self,
+        number: int,
+        was_given: bool | None = None,
+        date: dt.date | None = None,
+        lesions: Sequence[int] = (),
+        dose_gy: float | None = None,
+        fractions: int | None = None,
+    ) -> Proposal:
+        """Whatever is given takes the place of what the plan says."""
+        plan = next((one.plan for one in self.course.history.plans if one.number == number), None)
+        if plan is None or not plan.is_approved:
+            raise BmcadError(f"this patient has no approved plan {number}; enter other radiotherapy as a treatment")
+        if date:
+            self._check_plausible(date)
+        status = "" if was_given is None else PlanStatus.GIVEN if was_given else PlanStatus.NOT_GIVEN
+        said = [
+            status,
+            date and f"on {date}",
+            lesions and f"for {naming(set(lesions))}",
+            _checked_dosage(dose_gy, fractions),
+        ]
+        if not any(said):
+            raise BmcadError("say whether the plan was given, or correct its date, lesions, dose or fractions")
+        seen = tuple(map(self._as_seen, dict.fromkeys(lesions)))
+        details = Details(seen, value=status, date=date, dose_gy=dose_gy, fractions=fractions, plan_uid=plan.uid)
+        return Proposal(Kind.PLAN, f"Plan {plan.label}: {', '.join(str(words) for words in said if words)}", details)
 
     def steroids(self, value: Steroids, exam: int) -> Proposal:
         return Proposal(Kind.STEROIDS, f"Steroids on {self._date(exam)}: {value}", Details(exam_id=exam, value=value))
@@ -137,6 +176,14 @@ class Reader:
             raise BmcadError(f"lesion {lesion} is not seen in the exam of {date}")
         seen = tuple(Seen.of(exam, timeline.outlines.by_key[key]) for key in point.outline_keys)
         return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
+
+
+def _checked_dosage(dose_gy: float | None, fractions: int | None) -> str:
+    if dose_gy is not None and not 0 < dose_gy <= HIGHEST_DOSE_GY:
+        raise BmcadError(f"a dose is over 0 and at most {HIGHEST_DOSE_GY} Gy; give it in Gy, not cGy")
+    if fractions is not None and not 1 <= fractions <= MOST_FRACTIONS:
+        raise BmcadError(f"a course has 1 to {MOST_FRACTIONS} fractions")
+    return dosage(dose_gy, fractions)
 
 
 def parse_date(text: str) -> dt.date:

@@ -24,7 +24,7 @@ PLANNING_AIDS = _word(r"rings?(?![\W_]*enh)|shell|opti?|eval|prv|help|iso|isocen
 NOT_A_LESION = {
     AROUND_A_LESION: rf"o?edema|[oö]dem|cavit|resect|snfh|flair|{_word('bed|cav|ed|rc|t2')}",
     WITH_A_MARGIN: rf"[pci]tv|margin|expan|gtv\w*\s*\+\s*\d|{_word('exp')}",
-    "a difference of structures": rf"minus|excl|(?:{ANATOMY})\w*(?:{MINUS})(?:all[\W_]*)?gtv",
+    "a difference of structures": rf"minus|excl|(?:{ANATOMY})\w*(?:{MINUS})(?:all[\W_]*)?[gcp]tv|ptv\w*\s*-\s*[gc]tv",
     "an aid to planning": rf"^(?:z+|x+)(?:[\W_]|gtv)|avoid|dummy|{PLANNING_AIDS}",
     "an isodose": rf"isodose|%|\[gy\]|^dose|{_word('idl')}|^v\d+",
     "an earlier outline": _word("old|prev|previous|prior"),
@@ -51,6 +51,14 @@ def why_no_lesion(name: str) -> str | None:
     if reason := next((reason for reason, pattern in EXCLUSIONS.items() if pattern.search(words)), None):
         return reason
     return "normal anatomy" if re.search(ANATOMY, words) and not LESION.search(words) else None
+
+
+def names_a_target(name: str, is_typed_as_one: bool) -> bool:
+    """Of a plan's structure. A margin and a cavity's bed are targets, and so is the whole brain."""
+    words = _words(name)
+    reasons = {reason for reason, pattern in EXCLUSIONS.items() if pattern.search(words)}
+    is_named_as_one = WITH_A_MARGIN in reasons or bool(LESION.search(words))
+    return (is_typed_as_one or is_named_as_one) and reasons <= {WITH_A_MARGIN, AROUND_A_LESION}
 
 
 def lesion_labels(labels: Mapping[str, object]) -> set[str]:

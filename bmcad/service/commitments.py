@@ -39,8 +39,9 @@ def ask_for_commitment(store: Store, own_title: str, destination: Destination) -
             return
     with store.write() as transaction:
         asked = outbox.take_uncommitted(transaction, destination.name)
+    references = [reference for own in asked.values() for reference in own]
     try:
-        commitment.ask(own_title, destination, list(asked.values()), lambda one: _take(store, [destination], one))
+        commitment.ask(own_title, destination, references, lambda one: _take(store, [destination], one))
     except BmcadError as error:
         log.warning("%s was not asked for commitment: %s", destination.name, error)
         with store.write() as transaction:
@@ -54,8 +55,7 @@ def _take(store: Store, destinations: Sequence[Destination], answer: Answer) -> 
     errors = {uid: f"it did not commit to the object (0x{code:04X})" for (_, uid), code in answer.failed.items()}
     with store.write() as transaction:
         for destination in destinations:
-            for _, instance_uid in (*answer.committed, *answer.failed):
-                outbox.record_commitment(transaction, destination, instance_uid, errors.get(instance_uid))
+            outbox.record_commitment(transaction, destination, {uid for _, uid in answer.committed}, errors)
 
 
 class Commitments:

@@ -9,6 +9,7 @@ import pydicom
 from bmcad.config import Destination
 from bmcad.errors import BmcadError
 from bmcad.network.send import NotStored, Stored, send
+from bmcad.reporting.objects.series import SERIES_KINDS, instances_in
 from bmcad.service.commitments import ask_for_commitment
 from bmcad.storage import checksums, damage, outbox
 from bmcad.storage.outbox import Delivery
@@ -25,7 +26,11 @@ def deliver(store: Store, own_title: str, destination: Destination) -> None:
             due = outbox.due(transaction, destination.name, last_kinds=stalling_kinds)
         if not due:
             break
-        objects = {delivery: dataset for delivery in due if (dataset := _load(store, destination, delivery))}
+        # A series may be large, so it goes alone.
+        due = due[:1] if due[0].kind in SERIES_KINDS else [one for one in due if one.kind not in SERIES_KINDS]
+        objects = {
+            delivery: instances_in(stored) for delivery in due if (stored := _load(store, destination, delivery))
+        }
         waiting = list(objects)
         try:
             for outcome in send(own_title, destination, list(objects.values())) if objects else ():
@@ -58,8 +63,8 @@ def _settle(store: Store, destination: Destination, delivery: Delivery, outcome:
     what = f"Report {delivery.report_id}, {delivery.kind} to {destination.name}"
     with store.write() as transaction:
         if isinstance(outcome, Stored):
-            stored_as = outcome.class_uid, outcome.instance_uid
-            outbox.record_stored(transaction, delivery.id, *stored_as, destination.storage_commitment)
+            uncommitted = outcome.instance_uids if destination.storage_commitment else []
+            outbox.record_stored(transaction, delivery.id, outcome.class_uid, uncommitted)
         else:
             outbox.record_failure(transaction, delivery.id, outcome.reason, destination.retry_seconds)
     if isinstance(outcome, Stored):

@@ -10,12 +10,11 @@ from pydicom import Dataset
 
 from bmcad import limits
 from bmcad.config import Node
-from bmcad.dicom.files import MR_CLASSES
-from bmcad.dicom.header import text
-from bmcad.network.receive import OUT_OF_RESOURCES, Receiver, RefusedError
+from bmcad.dicom.header import is_own, text
+from bmcad.network.receive import OUT_OF_RESOURCES, OWN_RESULT, Receiver, RefusedError
 from bmcad.service.notices import Notices
-from bmcad.service.routes import KEPT_CLASSES, ROUTES
-from bmcad.storage import checksums, durable, jobs
+from bmcad.service.routes import KEPT_CLASSES, ROUTES, SPOOLED_CLASSES
+from bmcad.storage import checksums, durable, jobs, rt_objects
 from bmcad.storage.states import JobState
 from bmcad.storage.store import Store, opaque
 
@@ -49,11 +48,12 @@ class Intake:
         study_uid = text(header, "StudyInstanceUID")
         if shutil.disk_usage(self.store.folder).free - len(content) < self.node.min_free_gb * 1e9:
             raise RefusedError(OUT_OF_RESOURCES, f"under {self.node.min_free_gb:g} GB of disk is free")
-        if (sop_class := text(header, "SOPClassUID")) not in MR_CLASSES:
-            # Only MR images open a study, so the node never analyses its own results.
+        if (sop_class := text(header, "SOPClassUID")) not in SPOOLED_CLASSES:
             if sop_class not in ROUTES:
                 return "its data set is of another class than its request"
             return ROUTES[sop_class](self.store, header, content)
+        if is_own(header):
+            return OWN_RESULT
         folder = self.store.images_folder(study_uid)
         path = folder / f"{opaque(text(header, 'SOPInstanceUID'))}.dcm"
         with self.lock:
@@ -103,6 +103,8 @@ class Intake:
                 if (job := jobs.next_with_images_before(transaction, oldest_kept)) is None:
                     return
                 shutil.rmtree(self.store.images_folder(job.study_uid), ignore_errors=True)
+                for name in rt_objects.forget_unused_cts(transaction, job.study_uid):
+                    (self.store.study_folder(job.study_uid) / name).unlink(missing_ok=True)
                 job.images_since = None
                 jobs.save(transaction, job)
 

@@ -1,4 +1,4 @@
-"""What the node does with an object that is not an MR image, by its SOP class. Any other class is dropped."""
+"""What the node does with an object, by its SOP class. Any other class is dropped."""
 
 from collections.abc import Callable, Mapping
 
@@ -9,6 +9,7 @@ from bmcad.dicom import rejections
 from bmcad.dicom.contours import SEG_CLASSES
 from bmcad.dicom.files import MR_CLASSES
 from bmcad.dicom.header import text
+from bmcad.dicom.radiotherapy import RADIOTHERAPY_CLASSES
 from bmcad.errors import BmcadError
 from bmcad.review.corrections import keep_correction
 from bmcad.storage import checksums, durable, jobs
@@ -37,4 +38,6 @@ ROUTES: Mapping[str, Route] = {
     **dict.fromkeys(SEG_CLASSES, keep_correction),
     rejections.NOTE_CLASS: keep_rejection_note,
 }
-KEPT_CLASSES = frozenset({*MR_CLASSES, *ROUTES})
+SPOOLED_CLASSES = frozenset({*MR_CLASSES, *RADIOTHERAPY_CLASSES})
+"""These open a study, which the worker takes up once it is quiet."""
+KEPT_CLASSES = frozenset({*SPOOLED_CLASSES, *ROUTES})

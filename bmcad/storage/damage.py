@@ -4,7 +4,7 @@ from pathlib import Path
 
 from sqlalchemy import select, update
 
-from bmcad.storage import corrections, due_reports, exams, reports
+from bmcad.storage import corrections, due_reports, exams, reports, rt_objects
 from bmcad.storage.checksums import is_intact
 from bmcad.storage.store import Store, Transaction
 from bmcad.storage.tables import JobRow, PatientRow
@@ -14,6 +14,7 @@ REMEDIES = {
     "images": "a received image is damaged; send the study again",
     "correction-": "a corrected SEG is damaged; send it again, or dismiss it",
     "rejection-": "a rejection note is damaged; send it again",
+    "rt-": "a stored dose or planning CT is damaged; retry the job, or send it again",
     "report-": "a report's file is damaged, and is being written again",
 }
 """By how the file's place in the study's folder starts, the gravest first."""
@@ -54,6 +55,7 @@ def audit(store: Store, study_uid: str) -> str | None:
 def _expected(store: Store, transaction: Transaction, study_uid: str) -> set[Path]:
     folder = store.study_folder(study_uid)
     files = {*store.images_folder(study_uid).glob("*.dcm"), *folder.glob("rejection-*.dcm")}
+    files |= {folder / name for name in rt_objects.files_of(transaction, study_uid)}
     if exam := exams.of_study(transaction, study_uid):
         files |= {folder / name for name in (exam.facts.files if exam.facts else ())}
         files |= {folder / one.file for one in corrections.proposals(transaction, [exam.id])}

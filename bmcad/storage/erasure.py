@@ -6,14 +6,21 @@ from sqlalchemy import delete, exists, select
 
 from bmcad.storage import decisions
 from bmcad.storage.store import Transaction
-from bmcad.storage.tables import ExamRow, JobRow, PatientRow, ReportRow
+from bmcad.storage.tables import ExamRow, JobRow, PatientRow, ReportRow, RtObjectRow
 
 
 def studies_of(transaction: Transaction, patient_id: int | None, external_id: str) -> list[str]:
     """The patient's own, and those with their ID that are not yet filed."""
     filed = select(ExamRow.study_uid)
     unfiled = select(JobRow.study_uid).where(JobRow.external_id == external_id, JobRow.study_uid.not_in(filed))
-    return [*transaction.scalars(filed.filter_by(patient_id=patient_id)), *transaction.scalars(unfiled)]
+    planned = (
+        select(RtObjectRow.study_uid).filter_by(patient_id=patient_id or 0).where(RtObjectRow.study_uid.not_in(filed))
+    )
+    return [
+        uid
+        for query in (filed.filter_by(patient_id=patient_id), unfiled, planned)
+        for uid in transaction.scalars(query)
+    ]
 
 
 def exams_moved_from(transaction: Transaction, external_id: str) -> list[int]:
@@ -31,7 +38,9 @@ def former_ids(transaction: Transaction, patient_id: int | None) -> set[str]:
 
 def erase_emptied_records(transaction: Transaction, external_ids: Collection[str]) -> None:
     """A merge can leave a record with a name and no exam."""
-    has_exams = exists().where(ExamRow.patient_id == PatientRow.id)
+    has_exams = exists().where(ExamRow.patient_id == PatientRow.id) | exists().where(
+        RtObjectRow.patient_id == PatientRow.id
+    )
     emptied = select(PatientRow.id).where(PatientRow.external_id.in_(external_ids), ~has_exams)
     for patient_id in list(transaction.scalars(emptied.filter_by(joined_to=None))):
         erase(transaction, patient_id, ())
@@ -39,6 +48,7 @@ def erase_emptied_records(transaction: Transaction, external_ids: Collection[str
 
 def erase(transaction: Transaction, patient_id: int | None, study_uids: Collection[str]) -> None:
     transaction.execute(delete(JobRow).where(JobRow.study_uid.in_(study_uids)))
+    transaction.execute(delete(RtObjectRow).where(RtObjectRow.study_uid.in_(study_uids)))
     if patient_id:
         decisions.hand_over(transaction, patient_id)
         transaction.execute(

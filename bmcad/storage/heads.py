@@ -1,6 +1,5 @@
 """The 1 mm box around the brain: what pictures and later comparisons need once the images are deleted."""
 
-import io
 import uuid
 import zipfile
 from dataclasses import dataclass
@@ -10,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from bmcad.errors import DamagedError
-from bmcad.imaging.volume import Volume
+from bmcad.imaging.places import PlaceMap
+from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.storage import durable
-from bmcad.storage.encoding import pack, unpack_volume
+from bmcad.storage.encoding import pack
 from bmcad.storage.store import Store
 from bmcad.tracking.history import Exam
 
@@ -41,28 +41,51 @@ class Head:
 
 def save_head(store: Store, study_uid: str, head: Head) -> str:
     """Returns the file's name. Noise leaves compression only a third to gain, at the cost of a whole registration."""
-    folder, name = store.study_folder(study_uid), f"head-{uuid.uuid4().hex}.npz"
-    inside = np.packbits(head.inside.voxels)
+    return save_volume(store, study_uid, "head", head.levels, inside=np.packbits(head.inside.voxels))
+
+
+def save_places(store: Store, study_uid: str, places: PlaceMap) -> str:
+    return save_volume(store, study_uid, "head", places.places, left_mm=places.left_mm.voxels.astype(np.float16))
+
+
+def save_volume(store: Store, study_uid: str, kind: str, volume: Volume, **more: Array) -> str:
+    folder, name = store.study_folder(study_uid), f"{kind}-{uuid.uuid4().hex}.npz"
     durable.make_folder(folder)
-    content = pack(np.savez, voxels=head.levels.voxels, affine=head.levels.grid.affine, inside=inside)
-    durable.write_file(folder / name, content)
+    durable.write_file(folder / name, pack(np.savez, voxels=volume.voxels, affine=volume.grid.affine, **more))
     return name
 
 
 def load_head(store: Store, exam: Exam, file: str | None = None) -> Head:
-    """That of the analysed series, or the `file` of a series that is aligned with it."""
+    """That of the analysed series, or another `file` of the exam's."""
     assert exam.facts
-    try:
-        return _read(store.study_folder(exam.study_uid) / (file or exam.facts.head_file))
-    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError) as error:
-        raise DamagedError(f"the stored head of exam {exam.id} is damaged; `bmcad status` names its job") from error
+    return load_head_file(store, exam.study_uid, file or exam.facts.head_file)
+
+
+def load_head_file(store: Store, study_uid: str, file: str) -> Head:
+    return _head_at(store.study_folder(study_uid) / file)
+
+
+def load_places(store: Store, study_uid: str, file: str) -> PlaceMap:
+    places, more = _read(store.study_folder(study_uid) / file)
+    return PlaceMap(places, places.with_voxels(more["left_mm"].astype(np.float32)))
+
+
+def load_volume(store: Store, study_uid: str, file: str) -> Volume:
+    return _read(store.study_folder(study_uid) / file)[0]
 
 
 @lru_cache(maxsize=HEADS_IN_MEMORY)
-def _read(path: Path) -> Head:
+def _head_at(path: Path) -> Head:
     """A file is never rewritten under its name."""
-    content = path.read_bytes()
-    levels = unpack_volume(content)
-    with np.load(io.BytesIO(content)) as arrays:
-        inside = np.unpackbits(arrays["inside"], count=levels.voxels.size).reshape(levels.grid.shape)
+    levels, more = _read(path)
+    inside = np.unpackbits(more["inside"], count=levels.voxels.size).reshape(levels.grid.shape)
     return Head(levels, levels.with_voxels(inside.view(bool)))
+
+
+def _read(path: Path) -> tuple[Volume, dict[str, Array]]:
+    try:
+        with np.load(path) as archive:
+            arrays = dict(archive)
+        return Volume(arrays["voxels"], Grid(arrays["voxels"].shape, arrays["affine"])), arrays
+    except (FileNotFoundError, zipfile.BadZipFile, EOFError, ValueError, KeyError) as error:
+        raise DamagedError("a stored head is damaged; `bmcad status` names its job") from error

@@ -5,7 +5,7 @@ import datetime as dt
 from sqlalchemy import select
 
 from bmcad.rano.criteria import Criteria
-from bmcad.storage import alignments, decisions, exams, joins, lesions, outlines, patients
+from bmcad.storage import alignments, decisions, exams, joins, lesions, outlines, patients, rt_objects
 from bmcad.storage.store import Store, Transaction
 from bmcad.storage.tables import ExamRow
 from bmcad.tracking.course import Course
@@ -29,6 +29,7 @@ def read_history(transaction: Transaction, patient_id: int) -> History:
         alignments=alignments.of_exams(transaction, analysed),
         tracking_uids=lesions.tracking_uids(transaction, patient_id),
         decisions=decisions.of_patient(transaction, patient_id),
+        plans=rt_objects.plans_of(transaction, patient_id),
         lookalikes=joins.lookalikes(transaction, patient_id),
     )
 

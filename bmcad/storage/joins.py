@@ -2,11 +2,12 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from functools import partial
 
 from sqlalchemy import func, select
 
-from bmcad.dicom.header import Study
-from bmcad.storage import exams, patients
+from bmcad.dicom.header import Identity, Study
+from bmcad.storage import exams, patients, rt_objects
 from bmcad.storage.encoding import from_json
 from bmcad.storage.states import ExamStatus
 from bmcad.storage.store import Transaction
@@ -43,8 +44,13 @@ def lookalikes(transaction: Transaction, patient_id: int) -> list[Lookalike]:
             other, difference = patients.holder(transaction, row), identity.slip_from(patients.identity_of(row))
             is_decided = any(one.other_id in (row.id, other.id) for one in decisions_on(transaction, record.id))
             if difference and other.id != patient_id and not is_decided:
-                found[other.id] = Lookalike(patients.from_row(other), difference, first_date(transaction, other.id))
-    return [one for one in found.values() if one.first_date]
+                found[other.id] = Lookalike(
+                    patients.from_row(other),
+                    difference,
+                    first_date(transaction, other.id),
+                    bool(rt_objects.plans_of(transaction, other.id)),
+                )
+    return [one for one in found.values() if one.first_date or one.has_plans]
 
 
 def first_date(transaction: Transaction, patient_id: int) -> dt.date | None:
@@ -58,6 +64,7 @@ def join(transaction: Transaction, kept_id: int, other_id: int, author: str) -> 
     for record in [other, *transaction.scalars(select(PatientRow).filter_by(joined_to=other_id))]:
         record.joined_to = kept_id
     _move(transaction, _exams_of(transaction, other), other, kept)
+    rt_objects.hand_over(transaction, other_id, kept_id, lambda _: True)
     _record(transaction, kept, other, True, author)
 
 
@@ -67,13 +74,14 @@ def separate(transaction: Transaction, first_id: int, second_id: int, author: st
     for kept, other in ((first, second), (second, first)):
         if other.joined_to == kept.id:
             other.joined_to = None
-            theirs = [exam for exam in _exams_of(transaction, kept) if _carries(exam, other, rather_than=kept)]
+            is_theirs = partial(_is_of, other, kept)
+            theirs = [exam for exam in _exams_of(transaction, kept) if is_theirs(from_json(Study, exam.study).identity)]
             _move(transaction, theirs, kept, other)
+            rt_objects.hand_over(transaction, kept.id, other.id, is_theirs)
     _record(transaction, first, second, False, author)
 
 
-def _carries(exam: ExamRow, record: PatientRow, rather_than: PatientRow) -> bool:
-    identity = from_json(Study, exam.study).identity
+def _is_of(record: PatientRow, rather_than: PatientRow, identity: Identity) -> bool:
     fits, fits_other = (identity.agrees_with(patients.identity_of(one)) for one in (record, rather_than))
     return identity == patients.identity_of(record) or (fits and not fits_other)
 

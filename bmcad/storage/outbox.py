@@ -1,7 +1,7 @@
 """The outbox: one row for each object and destination, retried until it is stored."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Select, Update, delete, select, update
@@ -77,12 +77,10 @@ def due(transaction: Transaction, destination: str, last_kinds: Collection[str] 
     return sorted(ready, key=lambda delivery: delivery.kind in last_kinds)[:BATCH]
 
 
-def record_stored(
-    transaction: Transaction, key: int, class_uid: str, instance_uid: str, needs_commitment: bool
-) -> None:
+def record_stored(transaction: Transaction, key: int, class_uid: str, uncommitted_uids: list[str]) -> None:
     if delivery := transaction.get(DeliveryRow, key):
-        delivery.state = DeliveryState.UNCOMMITTED if needs_commitment else DeliveryState.SENT
-        delivery.stored_class_uid, delivery.stored_instance_uid = class_uid, instance_uid
+        delivery.state = DeliveryState.UNCOMMITTED if uncommitted_uids else DeliveryState.SENT
+        delivery.stored_class_uid, delivery.uncommitted_uids = class_uid, uncommitted_uids
         delivery.error, delivery.sent_at, delivery.due_at = None, time.time(), time.time()
 
 
@@ -97,12 +95,12 @@ def _put_off(delivery: DeliveryRow, error: str, retry_seconds: float) -> None:
     delivery.attempts += 1
 
 
-def take_uncommitted(transaction: Transaction, destination: str) -> dict[int, tuple[str, str]]:
-    """Those that it is time to ask about, as the class and instance that were stored. Each is due again later."""
+def take_uncommitted(transaction: Transaction, destination: str) -> dict[int, list[tuple[str, str]]]:
+    """Those that it is time to ask about, as the class and instances that were stored. Each is due again later."""
     rows = transaction.scalars(_uncommitted(destination).limit(BATCH)).all()
     for row in rows:
         row.due_at = time.time() + MAX_RETRY_SECONDS
-    return {row.id: (row.stored_class_uid or "", row.stored_instance_uid or "") for row in rows}
+    return {row.id: [(row.stored_class_uid or "", uid) for uid in row.uncommitted_uids] for row in rows}
 
 
 def has_uncommitted_due(transaction: Transaction, destination: str) -> bool:
@@ -114,13 +112,19 @@ def _uncommitted(destination: str) -> Select[DeliveryRow]:
     return waiting.where(DeliveryRow.due_at <= time.time())
 
 
-def record_commitment(transaction: Transaction, destination: Destination, instance_uid: str, error: str | None) -> None:
-    """What the destination does not commit to is sent again."""
+def record_commitment(
+    transaction: Transaction, destination: Destination, committed: Collection[str], errors: Mapping[str, str]
+) -> None:
+    """By instance UID. What the destination does not commit to is sent again."""
     asked = select(DeliveryRow).filter_by(destination=destination.name, state=DeliveryState.UNCOMMITTED)
-    for delivery in transaction.scalars(asked.filter_by(stored_instance_uid=instance_uid)):
-        delivery.state, delivery.error = DeliveryState.PENDING if error else DeliveryState.SENT, None
-        if error:
+    for delivery in transaction.scalars(asked):
+        if error := next((errors[uid] for uid in delivery.uncommitted_uids if uid in errors), None):
+            delivery.state = DeliveryState.PENDING
             _put_off(delivery, error, destination.retry_seconds)
+            continue
+        delivery.uncommitted_uids = [uid for uid in delivery.uncommitted_uids if uid not in committed]
+        if not delivery.uncommitted_uids:
+            delivery.state, delivery.error = DeliveryState.SENT, None
 
 
 def retry_now(transaction: Transaction, report_id: int | None = None) -> None:

@@ -50,5 +50,9 @@ def redraw(transaction: Transaction, key: int, outline: Outline, level_set: Volu
     transaction.execute(update(OutlineRow).filter_by(id=key).values(values))
 
 
+def set_measures(transaction: Transaction, key: int, outline: Outline) -> None:
+    transaction.execute(update(OutlineRow).filter_by(id=key).values(measures=to_json(outline)))
+
+
 def remove_those_by_models(transaction: Transaction, exam_id: int) -> None:
     transaction.execute(delete(OutlineRow).filter_by(exam_id=exam_id, by_reader=False))

@@ -1,11 +1,11 @@
 """Patients' records, and who an identity belongs to."""
 
-from sqlalchemy import exists, select
+from sqlalchemy import exists, or_, select
 
 from bmcad.dicom.header import Identity, Study
 from bmcad.errors import BmcadError, UnknownPatientError
 from bmcad.storage.store import Transaction
-from bmcad.storage.tables import DecisionRow, ExamRow, PatientRow
+from bmcad.storage.tables import DecisionRow, ExamRow, PatientRow, RtObjectRow
 from bmcad.tracking.history import Patient
 
 MAX_KEY_DIGITS = 17
@@ -100,6 +100,6 @@ def mark_reported(transaction: Transaction, patient_id: int) -> None:
     """The reports match the facts. A record is removed once its exams and decisions have all moved to others."""
     patient = transaction.get_one(PatientRow, patient_id)
     patient.report_due_at = patient.problem = None
-    in_use = exists().where(ExamRow.patient_id == patient_id) | exists().where(DecisionRow.patient_id == patient_id)
+    in_use = or_(*(exists().where(table.patient_id == patient_id) for table in (ExamRow, DecisionRow, RtObjectRow)))
     if not (transaction.scalar(select(in_use)) or patient.joined_to or joined_with(transaction, patient_id)):
         transaction.delete(patient)

@@ -131,6 +131,24 @@ class AlignmentRow(Table):
     """By outline: how much of its contrast the prior already has at that place."""
 
 
+class RtObjectRow(Table):
+    __tablename__ = "rt_objects"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    patient_id: Mapped[int | None] = mapped_column(ForeignKey("patients.id", ondelete="CASCADE"), index=True)
+    """None for a CT, which matters only if another object names its frame."""
+    identity: Mapped[dict[str, Any]]
+    study_uid: Mapped[Indexed]
+    uid: Mapped[str] = mapped_column(unique=True)
+    frame_uid: Mapped[Indexed]
+    kind: Mapped[str]
+    facts: Mapped[dict[str, Any]]
+    file: Mapped[str | None]
+    placement: Mapped[dict[str, Any] | None]
+    """Of a plan."""
+
+
 class DecisionRow(Table):
     __tablename__ = "decisions"
     __table_args__ = NEVER_REUSE_KEYS
@@ -212,8 +230,8 @@ class DeliveryRow(Table):
     error: Mapped[str | None]
     sent_at: Mapped[float | None]
     stored_class_uid: Mapped[str | None]
-    stored_instance_uid: Mapped[str | None] = mapped_column(index=True)
     """What the destination took, which for an SR may be a plainer class."""
+    uncommitted_uids: Mapped[list[Any]] = mapped_column(server_default="[]")
     given_up_by: Mapped[str | None]
 
     report: Mapped[ReportRow] = relationship()

@@ -1,26 +1,35 @@
 """From a timeline of lesions to each exam's findings."""
 
 import datetime as dt
+from collections.abc import Iterator
+from dataclasses import replace
 
-from bmcad.imaging.volume import point
 from bmcad.rano.assess import assess, best_of, not_evaluable
 from bmcad.rano.criteria import Criteria
-from bmcad.rano.model import Assessment, Category, Presence
+from bmcad.rano.model import Assessment, Category, Presence, TimePoint
 from bmcad.tracking.decisions import InForce
-from bmcad.tracking.findings import Findings, LesionFinding
+from bmcad.tracking.findings import Findings, PlanFinding, SumOfTargets
 from bmcad.tracking.history import Exam
 from bmcad.tracking.knowledge import entered, knowledge_of
+from bmcad.tracking.lesion_findings import LesionsOfExam
 from bmcad.tracking.notes import notes_on, quality_notes
-from bmcad.tracking.observing import Observer, largest_of, size_of
+from bmcad.tracking.observing import Observer
+from bmcad.tracking.plans import plans_in_force
 from bmcad.tracking.timeline import Timeline
+from bmcad.tracking.unenhancing import Unenhancing
+
+UNENHANCING_CONFIDENCE = 0.5
+"""At most, for a lesion that has turned bright before contrast."""
 
 
 class Comparison:
     def __init__(self, timeline: Timeline, decisions: InForce, criteria: Criteria) -> None:
         self.history, self.timeline, self.criteria = timeline.history, timeline, criteria
-        self.knowledge = knowledge_of(decisions, timeline)
+        self.plans = plans_in_force(decisions, timeline)
+        self.knowledge = knowledge_of(decisions, timeline, self.plans)
+        self.unenhancing = Unenhancing(timeline, self.knowledge.confirmed_lesions, criteria)
         self.exams = {exam.id: exam for exam in timeline.exams}
-        self.time_points = {exam.id: Observer(timeline, exam).time_point() for exam in timeline.exams}
+        self.time_points = {exam.id: self._time_point(exam) for exam in timeline.exams}
         self.assessments: dict[int, Assessment] = {}
         for exam_id in reversed(self.exams):
             if exam_id not in self.assessments:
@@ -31,7 +40,22 @@ class Comparison:
     def findings(self, exam: Exam) -> Findings:
         facts, assessment, earlier = self.history.facts[exam.id], self._assessment(exam), self._best_before(exam)
         previous = earlier[-1] if earlier else None
-        lesions = (self._lesion(exam.id, previous, number) for number in self.timeline.points[exam.id])
+        later_dates = (one.date for one in self.history.analysed if one.date and exam.date and one.date > exam.date)
+        next_date, time_points = (
+            min(later_dates, default=dt.date.max),
+            [self.time_points[key] for key in (*earlier, exam.id)],
+        )
+        of_exam = LesionsOfExam(
+            self.timeline,
+            time_points,
+            next_date,
+            assessment.is_baseline,
+            self.unenhancing.left_out[exam.id],
+            self.knowledge,
+            self.plans,
+            self.criteria,
+        )
+        lesions = map(of_exam.finding, self.timeline.points[exam.id])
         return Findings(
             date=exam.date,
             series=facts.series,
@@ -45,7 +69,8 @@ class Comparison:
             assessment=assessment,
             previous_exam=previous,
             previous_date=self.exams[previous].date if previous else None,
-            curve=self._curve([*earlier, exam.id], assessment),
+            curve=tuple(self._curve([*earlier, exam.id])),
+            plans=tuple(self._plans(exam, next_date)),
             notes=notes_on(exam, self.timeline),
             quality=quality_notes(self.time_points[exam.id], self.time_points, assessment),
             entered=entered(self.knowledge, exam.id, exam.date),
@@ -71,34 +96,41 @@ class Comparison:
             return Assessment(not_evaluable(f"{reason} Check that both show the same patient."))
         return self.assessments[exam.id]
 
-    def _lesion(self, exam_id: int, previous: int | None, number: int) -> LesionFinding:
-        track, observation = self.timeline.points[exam_id][number], self.time_points[exam_id].of(number)
-        before = self.timeline.points[previous].get(number) if previous else None
-        keys_before = before.outline_keys if before else ()
-        largest = largest_of(self.timeline, track.outline_keys)
-        return LesionFinding(
-            number=number,
-            tracking_uid=self.timeline.numbering.tracking_uids[number],
-            presence=track.presence,
-            size=observation.size,
-            site_lps_mm=largest.centroid_lps_mm if largest else point(track.place.centre, 1),
-            outline=largest,
-            outline_keys=track.outline_keys,
-            previous=size_of(self.timeline, keys_before) if keys_before else observation.in_retrospect,
-            previous_outline_keys=tuple(map(self.timeline.outlines.stored_key, keys_before)),
-            merged_into=track.merged_into,
-            retired=self.timeline.retired[number],
-            outlined_by_reader=any(self.history.outlines[key].by_reader for key in track.outline_keys),
-        )
+    def _time_point(self, exam: Exam) -> TimePoint:
+        observed = Observer(self.timeline, exam).time_point()
+        left_out, doubted = self.unenhancing.left_out[exam.id], self.unenhancing.doubted[exam.id]
+        observations = {
+            number: replace(one, confidence=min(one.confidence, UNENHANCING_CONFIDENCE)) if number in doubted else one
+            for number, one in observed.observations.items()
+            if number not in left_out
+        }
+        return replace(observed, observations=observations)
 
-    def _curve(self, exam_ids: list[int], assessment: Assessment) -> tuple[tuple[dt.date, float], ...]:
-        """An exam whose targets could not be judged has no point on it."""
-        curve = []
+    def _plans(self, exam: Exam, next_date: dt.date) -> Iterator[PlanFinding]:
+        for plan in self.plans:
+            if plan.status.counts and (plan.date or dt.date.min) < next_date:
+                yield PlanFinding(
+                    number=plan.stored.number,
+                    label=plan.stored.plan.label,
+                    status=plan.status,
+                    date=plan.date,
+                    fractions=plan.fractions,
+                    fractions_recorded=len({one for record in plan.stored.records for one in record.fractions}),
+                    lesions=tuple(sorted(filter(None, plan.doses_gy))),
+                    is_of_the_whole_brain=None in plan.doses_gy,
+                    isocentres_lps_mm=tuple(plan.isocentres_in(self.history, exam.id)),
+                    aligned_by=plan.placement.method,
+                    problem=plan.doubt,
+                )
+
+    def _curve(self, exam_ids: list[int]) -> Iterator[SumOfTargets]:
+        """An exam whose targets could not be judged has no point on it. A later baseline has one for each set."""
+        baseline_date = None
         for exam_id in exam_ids:
-            then = self.assessments[exam_id]
-            is_judged = then.response is None or then.response.target_category not in (None, Category.NE)
-            if then.diameters and (is_judged or then.is_baseline) and then.baseline_date == assessment.baseline_date:
-                curve.append((self.time_points[exam_id].date, then.diameters.current))
-        if assessment.diameters and assessment.baseline_date and (not curve or curve[0][0] != assessment.baseline_date):
-            curve.insert(0, (assessment.baseline_date, assessment.diameters.baseline))
-        return tuple(curve)
+            then, date = self.assessments[exam_id], self.time_points[exam_id].date
+            if then.diameters and then.baseline_date:
+                if then.baseline_date != baseline_date:
+                    baseline_date = then.baseline_date
+                    yield SumOfTargets(baseline_date, then.diameters.baseline, baseline_date)
+                if date != baseline_date and then.response and then.response.target_category not in (None, Category.NE):
+                    yield SumOfTargets(date, then.diameters.current, baseline_date)

@@ -9,6 +9,7 @@ from bmcad.tracking.decisions import InForce
 from bmcad.tracking.history import History
 from bmcad.tracking.numbering import Numbering
 from bmcad.tracking.outline import Outline
+from bmcad.tracking.plans import PlanInForce
 from bmcad.tracking.references import LesionReference
 from bmcad.tracking.timeline import Timeline
 
@@ -31,6 +32,11 @@ class Course:
         self.confirmed_lesions = {
             number for comparison in self._comparisons.values() for number in comparison.knowledge.confirmed_lesions
         }
+
+    @property
+    def plans(self) -> list[PlanInForce]:
+        """All of the patient's, whether or not they count."""
+        return self._comparison(list(self.exams)[-1]).plans if self.exams else []
 
     def timeline(self, exam_id: int) -> Timeline:
         """The lesions up to this exam, as its model outlines them."""

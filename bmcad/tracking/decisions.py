@@ -24,7 +24,21 @@ class Kind(StrEnum):
     METASTASES = "metastases"
     EXCLUDE = "exclude"
     """An exam was taken out of the course."""
+    PLAN = "plan"
+    """What an imported plan says was confirmed or corrected."""
     UNDO = "undo"
+
+
+class PlanStatus(StrEnum):
+    PLANNED = "planned"
+    GIVEN = "given"
+    NOT_GIVEN = "not given"
+    NOT_APPROVED = "not approved"
+    REPLACED = "replaced"
+
+    @property
+    def counts(self) -> bool:
+        return self in (PlanStatus.PLANNED, PlanStatus.GIVEN)
 
 
 @dataclass(frozen=True)
@@ -42,6 +56,9 @@ class Details:
     """That exam's other outlines."""
     correction_id: int | None = None
     undoes: int | None = None
+    dose_gy: float | None = None
+    fractions: int | None = None
+    plan_uid: str | None = None
 
     @property
     def seen(self) -> Iterator[Seen]:

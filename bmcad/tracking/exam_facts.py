@@ -24,6 +24,7 @@ class AlignedSeries:
     """From the analysed series' patient coordinates to this one's."""
     file: str
     """Its pixels, on the grid of the exam's stored head."""
+    slice_mm: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +44,11 @@ class ExamFacts(Geometry):
     remeasured_by: tuple[str, ...] = ()
     """The later models that have outlined its stored head, in order."""
     aligned_series: tuple[AlignedSeries, ...] = ()
+    places_file: str | None = None
+    whole_head_file: str | None = None
+    """All that the images show, coarsely, to align a CT with."""
 
     @property
     def files(self) -> set[str]:
-        return {self.head_file, *(series.file for series in self.aligned_series)}
+        own = self.head_file, self.places_file, self.whole_head_file
+        return {*filter(None, own), *(series.file for series in self.aligned_series)}

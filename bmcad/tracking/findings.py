@@ -2,10 +2,26 @@
 
 import datetime as dt
 from dataclasses import dataclass
+from functools import cached_property
 
+from bmcad.imaging.places import Place
 from bmcad.imaging.volume import Point
-from bmcad.rano.model import Assessment, Presence, Size
+from bmcad.rano.lesion_course import Change, LesionCourse
+from bmcad.rano.model import Assessment, Presence, Size, Treatment
+from bmcad.tracking.decisions import PlanStatus
 from bmcad.tracking.outline import Outline
+
+MOST_URGENT_FIRST = (
+    "new",
+    "reappeared",
+    "growing",
+    "equivocal",
+    "target",
+    "non-target",
+    "doubtful",
+    "not enhancing",
+    "gone",
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +41,47 @@ class LesionFinding:
     retired: tuple[int, ...] = ()
     """Numbers under which it was once reported."""
     outlined_by_reader: bool = False
+    place: Place | None = None
+    side: str = ""
+    """These two are as when it was first outlined, so that it keeps its name."""
+    course: LesionCourse | None = None
+    treatments: tuple[Treatment, ...] = ()
+    """Up to the next exam, by date. Those from this exam's date on are still to come."""
+    earlier_dose_gy: float | None = None
+    """At the site of a new lesion, from all earlier radiotherapy whose dose there is known."""
+    counts: bool = True
+    """False for a spot that is as bright before contrast."""
+
+    @property
+    def change(self) -> Change | None:
+        return self.course.change if self.course else None
+
+    @property
+    def is_gone(self) -> bool:
+        return self.presence is Presence.ABSENT
+
+
+@dataclass(frozen=True)
+class PlanFinding:
+    number: int
+    label: str
+    status: PlanStatus
+    date: dt.date | None
+    fractions: int | None
+    fractions_recorded: int
+    lesions: tuple[int, ...]
+    is_of_the_whole_brain: bool
+    isocentres_lps_mm: tuple[Point, ...]
+    """In this exam's coordinates."""
+    aligned_by: str | None
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class SumOfTargets:
+    date: dt.date
+    mm: float
+    baseline_date: dt.date | None
 
 
 @dataclass(frozen=True)
@@ -38,8 +95,10 @@ class Findings:
     assessment: Assessment
     previous_date: dt.date | None = None
     previous_exam: int | None = None
-    curve: tuple[tuple[dt.date, float], ...] = ()
-    """The sum of target diameters at each exam since the baseline."""
+    curve: tuple[SumOfTargets, ...] = ()
+    """At each date of the whole course."""
+    plans: tuple[PlanFinding, ...] = ()
+    """Those that count, up to the next exam."""
     notes: tuple[str, ...] = ()
     quality: tuple[str, ...] = ()
     """What limits this exam, in words."""
@@ -53,7 +112,24 @@ class Findings:
     def shown(self) -> list[LesionFinding]:
         return [lesion for lesion in self.lesions if lesion.outline]
 
+    @cached_property
+    def by_urgency(self) -> list[LesionFinding]:
+        """What has become worse comes first; within each kind, the largest."""
+        return sorted(
+            self.lesions,
+            key=lambda one: (MOST_URGENT_FIRST.index(self.emphasis(one)), -one.size.long_axis_mm, one.number),
+        )
+
+    @cached_property
+    def untreated(self) -> list[LesionFinding]:
+        return [lesion for lesion in self.shown if lesion.counts and not lesion.treatments]
+
+    def past_treatments(self, lesion: LesionFinding) -> list[Treatment]:
+        return [one for one in lesion.treatments if self.date and one.date < self.date]
+
     def role(self, lesion: LesionFinding) -> str:
+        if lesion.outline and not lesion.counts:
+            return "not enhancing"
         groups = {"new": self.assessment.new, "equivocal": self.assessment.equivocal, "target": self.assessment.targets}
         return next(
             (role for role, numbers in groups.items() if lesion.number in numbers),
@@ -67,3 +143,9 @@ class Findings:
         """How it is drawn and named: by its role, but a doubtful non-target never as if it were certain."""
         role = self.role(lesion)
         return "doubtful" if role == "non-target" and self.is_doubtful(lesion) else role
+
+    def emphasis(self, lesion: LesionFinding) -> str:
+        """Its colour and its rank: as it looks, unless a lesion that is beyond doubt has grown or come back."""
+        look = self.look(lesion)
+        is_worse = lesion.change in (Change.GROWING, Change.REAPPEARED) and not self.is_doubtful(lesion)
+        return str(lesion.change) if is_worse and look in ("target", "non-target") else look

@@ -10,6 +10,7 @@ import numpy as np
 from bmcad.imaging.other_view import OtherView
 from bmcad.imaging.quality import Quality
 from bmcad.imaging.volume import Array
+from bmcad.radiotherapy.placed import StoredPlan
 from bmcad.tracking.decisions import Decision, InForce, Kind
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.outline import Outline
@@ -38,6 +39,7 @@ class Lookalike:
     difference: str
     first_date: dt.date | None
     """Of its analysed exams."""
+    has_plans: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +104,7 @@ class History:
     tracking_uids: dict[int, str]
     """By lesion number."""
     decisions: list[Decision]
+    plans: list[StoredPlan] = field(default_factory=list)
     lookalikes: list[Lookalike] = field(default_factory=list)
 
     def as_decided(self, drafts: bool) -> History:
@@ -166,6 +169,13 @@ class History:
         while exam_id != earlier_id and (link := self.links[exam_id]):
             matrix, exam_id = link.matrix @ matrix, link.prior_id
         return matrix
+
+    def between(self, start_id: int, end_id: int) -> Array | None:
+        """From one exam's patient coordinates to another's. None unless the two are aligned."""
+        root = self.chain(start_id)[0]
+        if self.chain(end_id)[0] != root:
+            return None
+        return np.linalg.inv(self.to_earlier(end_id, root)) @ self.to_earlier(start_id, root)
 
     def missing_alignments(self) -> Iterator[tuple[Exam, Exam]]:
         """The registrations still to do. The caller adds each to `alignments` before it asks for the next."""

@@ -1,15 +1,16 @@
 """The decisions in force, as RANO-BM reads them."""
 
 import datetime as dt
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from bmcad.rano.model import ClinicalState, Knowledge, Steroids, Therapy, Treatment
 from bmcad.tracking.decisions import Details, InForce, Kind
+from bmcad.tracking.plans import PlanInForce, with_planned
 from bmcad.tracking.references import LesionReference
 from bmcad.tracking.timeline import Timeline
 
 
-def knowledge_of(decisions: InForce, timeline: Timeline) -> Knowledge:
+def knowledge_of(decisions: InForce, timeline: Timeline, plans: Sequence[PlanInForce]) -> Knowledge:
     def numbers(lesions: Iterable[LesionReference]) -> tuple[int, ...]:
         return tuple(dict.fromkeys(filter(None, map(timeline.number_now, lesions))))
 
@@ -20,7 +21,9 @@ def knowledge_of(decisions: InForce, timeline: Timeline) -> Knowledge:
         for details in (decision.details for decision in decisions.of(Kind.TREATMENT)):
             assert details.date
             for lesion in numbers(details.lesions) if details.lesions else [None]:
-                yield Treatment(Therapy(details.value), details.date, lesion, details.until)
+                yield Treatment(
+                    Therapy(details.value), details.date, lesion, details.until, details.dose_gy, details.fractions
+                )
 
     drawn = {
         timeline.number_of[key]
@@ -36,7 +39,8 @@ def knowledge_of(decisions: InForce, timeline: Timeline) -> Knowledge:
         targets={exam_id: lesions for exam_id, lesions in targets.items() if lesions},
         steroids={exam_id: Steroids(details.value) for exam_id, details in by_exam(Kind.STEROIDS).items()},
         clinical={exam_id: ClinicalState(details.value) for exam_id, details in by_exam(Kind.CLINICAL).items()},
-        treatments=tuple(treatments()),
+        treatments=with_planned(list(treatments()), plans),
+        unplaced_radiotherapy=tuple(plan.date or dt.date.min for plan in plans if plan.doubt),
         metastases=bool(decisions.of(Kind.METASTASES)),
     )
 
@@ -46,7 +50,7 @@ def entered(knowledge: Knowledge, exam_id: int, date: dt.date | None) -> tuple[s
     lines = [
         f"{one.therapy}{f' of lesion {one.lesion}' if one.lesion else ''} on {one.date}"
         for one in knowledge.treatments
-        if date and one.date < date
+        if date and one.date < date and one.plan is None
     ]
     for name, values in (("steroids", knowledge.steroids), ("clinical state", knowledge.clinical)):
         if exam_id in values:

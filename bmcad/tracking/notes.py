@@ -47,6 +47,8 @@ def _on_exams(exam: Exam, timeline: Timeline) -> Iterator[str]:
             f"There may be earlier exams: another record is like this patient's, but {difference}. "
             "They are not compared unless a person joins the two."
         )
+    if exam.id in timeline.outlines.refuted:
+        yield "A doubtful spot is left out, because the second post-contrast series does not show it."
     if exam.lacks_priors:
         yield "The archive did not supply all earlier exams, so some may be missing."
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bmcad.imaging.places import Place
 from bmcad.imaging.volume import Point
 from bmcad.rano.model import Size, Surface
 
@@ -21,3 +22,8 @@ class Outline:
     image_number: int
     side: str
     surface: Surface | None = None
+    place: Place | None = None
+    bright_before_contrast: bool | None = None
+    """None without a pre-contrast T1 that could show it."""
+    second_opinion: float | None = None
+    """Of a doubtful lesion: the model's confidence in a second post-contrast series, or 0 where that shows nothing."""

@@ -26,6 +26,8 @@ class Outlines:
         """By decision: those of the reader's own outlines that count."""
         self.corrected: set[int] = set()
         """The exams from which a reader has taken an outline."""
+        self.refuted: set[int] = set()
+        """The exams in which a second post-contrast series ruled out a doubtful spot."""
         self._stand_ins: dict[int, int] = {}
         seen = [one for decision in decisions.all for one in decision.details.seen]
         for exam_id, facts in history.facts.items():
@@ -33,6 +35,7 @@ class Outlines:
             if model in facts.remeasured_by:
                 for later in facts.remeasured_by[: facts.remeasured_by.index(model) + 1]:
                     self._give_way(exam_id, self._by_model(exam_id, later), seen)
+            self._weigh_second_opinions(exam_id, seen)
         for decision in decisions.of(Kind.OUTLINE):
             if decision.details.exam_id in self.of_exam:
                 self._correct(decision.details.exam_id, decision)
@@ -87,6 +90,18 @@ class Outlines:
                 self._stand_ins[key] = twins[key]
             if outline.kept and not outlines[key].kept:
                 self.dropped.add(key)
+
+    def _weigh_second_opinions(self, exam_id: int, seen: list[Seen]) -> None:
+        """A refuted spot becomes a weak candidate, unless a decision is about it."""
+        outlines = self.of_exam[exam_id]
+        for key, outline in outlines.items():
+            if outline.second_opinion:
+                outlines[key] = replace(outline, confidence=max(outline.confidence, outline.second_opinion))
+            elif outline.second_opinion == 0 and not any(
+                key in self._at(one)[:1] for one in seen if one.exam_id == exam_id
+            ):
+                outlines[key] = replace(outline, kept=False)
+                self.refuted.add(exam_id)
 
     def _correct(self, exam_id: int, decision: Decision) -> None:
         """Take out what the reader removed, and put their outlines in place of any that a model has drawn there."""

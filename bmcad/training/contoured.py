@@ -11,8 +11,7 @@ import numpy as np
 from bmcad.dicom.classify import classify
 from bmcad.dicom.contours import CONTOUR_CLASSES, DrawnOn, Structure, read_structures
 from bmcad.dicom.files import Instance, group_by, read_instance
-from bmcad.dicom.header import text
-from bmcad.dicom.source import MANUFACTURER
+from bmcad.dicom.header import is_own, text
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
@@ -36,7 +35,7 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[LabelledS
     drawn: dict[str, list[Instance]] = {}
     for instance in instances:
         header = instance.header
-        if text(header, "SOPClassUID") in CONTOUR_CLASSES and text(header, "Manufacturer") != MANUFACTURER:
+        if text(header, "SOPClassUID") in CONTOUR_CLASSES and not is_own(header):
             drawn.setdefault(_source_of(instance, series, folder), []).append(instance)
     for series_uid, contours in drawn.items():
         name = str(contours[0].path.relative_to(folder))

@@ -43,7 +43,9 @@ def train_places(atlas: Atlas, examples: Sequence[Example], steps: int, seed: in
     optimiser = torch.optim.AdamW(network.parameters(), RATE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, RATE, total_steps=steps, pct_start=0.1)
     for step in range(steps):
-        brain, places, left_mm = (one.to(device) for one in _varied(atlas, examples[rng.integers(len(examples))], rng))
+        brain, places, left_mm = (
+            one.to(device) for one in _varied(atlas, examples[int(rng.integers(len(examples)))], rng)
+        )
         with autocast(device):
             logits, predicted_mm = network(brain)
         # A lesion's centre may lie just outside the mask.
@@ -66,7 +68,7 @@ def _varied(atlas: Atlas, example: Example, rng: Generator) -> tuple[Tensor, Ten
         return functional.interpolate(deviation * torch.randn(1, channels, 4, 5, 4), SHAPE, mode="trilinear")
 
     brain, in_atlas = example
-    mirror, size = rng.choice([-1, 1]), np.diag(SHAPE)
+    mirror, size = int(rng.choice([-1, 1])), np.diag(SHAPE)
     turn = Rotation.from_rotvec(rng.normal(0, TURN_DEGREES), degrees=True).as_matrix()
     matrix = np.linalg.inv(size) @ turn @ size @ np.diag(np.exp(rng.normal(0, STRETCH, 3)) * (1, 1, mirror))
     moved = (coordinates()[None] + smooth(3, BEND)).movedim(1, -1) @ torch.from_numpy(matrix.T).float()
@@ -79,7 +81,7 @@ def _varied(atlas: Atlas, example: Example, rng: Generator) -> tuple[Tensor, Ten
     )
     places = functional.grid_sample(atlas.places, where, "nearest", "border", align_corners=False)
     left_mm = functional.grid_sample(atlas.left_mm, where, padding_mode="border", align_corners=False)
-    return brain, places[:, 0].long(), float(mirror) * left_mm
+    return brain, places[:, 0].long(), mirror * left_mm
 
 
 def examples_in(atlas: Atlas, folder: Path) -> list[Example]:

@@ -62,7 +62,7 @@ def test_bad_input_names_its_cause(tmp_path):
 
 
 def test_a_study_with_no_usable_series_is_skipped_and_inspect_says_why(tmp_path):
-    images = exam(SeriesDescription="AX T2")[:3]
+    images = exam(SeriesDescription="AX T2", RepetitionTime=None, EchoTime=None)[:3]
     save(images, tmp_path / "in")
     done = bmcad("analyze", tmp_path / "in", "--out", tmp_path / "out")
     assert (done.returncode, "another sequence" in done.stdout) == (1, True)

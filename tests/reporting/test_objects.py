@@ -20,8 +20,9 @@ from bmcad.pipeline.measure import Measurer
 from bmcad.rano.model import Assessment, Category, Presence, Response, Sums
 from bmcad.reporting.files import write_not_analysed, write_result
 from bmcad.reporting.objects.common import Issue
-from bmcad.reporting.pictures.summary import Images
+from bmcad.reporting.pictures.images import Images
 from bmcad.simulation.series import mr_series
+from bmcad.storage.heads import Head
 from bmcad.tracking.findings import Findings, LesionFinding
 from tests.support.known import MIDLINE, ball
 from tests.support.needs import dciodvfy_errors, missing, program, run
@@ -30,7 +31,7 @@ from tests.support.scans import PLANES, conclusion, content, enhanced, named, sa
 BALLS = {1: ((-14, 8, 6), 12), 3: ((15, -12, 7), 7)}
 OBLIQUE = Rotation.from_euler("xyz", [20, -12, 9], degrees=True).as_matrix() @ PLANES["axial"]
 LAYOUTS = PLANES | {"oblique": OBLIQUE, "mirrored": PLANES["axial"] * (1, 1, -1), "enhanced": PLANES["sagittal"]}
-KINDS = ("seg", "sr", "picture", "rtstruct")
+KINDS = ("seg", "sr", "picture", "rtstruct", "pdf")
 
 
 def written(folder, layout="axial", balls=BALLS, **header):
@@ -48,9 +49,8 @@ def written(folder, layout="axial", balls=BALLS, **header):
     assessment = Assessment(response, targets=(1,), new=(3,), diameters=Sums(12, 13, 13)) if balls else Assessment()
     findings = Findings(None, source.label, "given", "given", tuple(lesions), assessment)
     issue = Issue(Study.read(instances[0].header))
-    write_result(
-        folder, issue, source, findings, Images(Volume(np.full(grid.shape, 60, np.uint8), grid), level_sets), KINDS
-    )
+    head = Head(Volume(np.full(grid.shape, 60, np.uint8), grid), Volume(np.ones(grid.shape, bool), grid))
+    write_result(folder, issue, source, findings, Images(head, level_sets), KINDS)
     return source, instances
 
 
@@ -97,7 +97,7 @@ def test_masks_and_lines_land_on_the_lesion_in_the_source(tmp_path, layout):
     expected = label_map([[ball(*one)] for one in BALLS.values()], source.grid) > 0
     for kind in ("seg", "rtstruct"):
         assert np.array_equal(
-            np.any(list(read_structures(tmp_path / f"{kind}.dcm", source.grid, re.compile("Lesion"))), 0), expected
+            np.any([one.mask_on(source.grid) for one in read_structures(tmp_path / f"{kind}.dcm")], 0), expected
         )
 
 

@@ -1,7 +1,10 @@
-"""The coded concepts of the Structured Report. Those that no standard has are in a private scheme."""
+"""The coded concepts of the reports. Those that no standard has are in a private scheme."""
 
+from pydicom import Dataset
 from pydicom.sr.coding import Code
 
+from bmcad.dicom.header import dataset_of
+from bmcad.imaging.places import Place, Region
 from bmcad.rano.model import Category
 
 PRIVATE = "99BMCAD"
@@ -16,6 +19,8 @@ IMAGING_MEASUREMENTS = Code("126010", "DCM", "Imaging Measurements")
 
 CONCLUSION = Code("121077", "DCM", "Conclusion")
 FINDING = Code("121071", "DCM", "Finding")
+SUMMARY = Code("121111", "DCM", "Summary")
+DIAGNOSTIC_REPORT = Code("18748-4", "LN", "Diagnostic Imaging Report")
 COMMENT = Code("121106", "DCM", "Comment")
 REASON = Code("REASON", PRIVATE, "Reason")
 COMPARISON = Code("COMPARISON", PRIVATE, "Comparison and technique")
@@ -60,9 +65,35 @@ ROLES = {
     "new": Code("NEW-LESION", PRIVATE, "New lesion"),
     "equivocal": Code("42425007", "SCT", "Equivocal"),
     "doubtful": Code("42425007", "SCT", "Equivocal"),
+    "not enhancing": Code("NOT-ENHANCING", PRIVATE, "As bright before contrast"),
+}
+BRAIN = Code("12738006", "SCT", "Brain")
+REGION_SITES = {
+    Region.FRONTAL: Code("83251001", "SCT", "Frontal lobe"),
+    Region.PARIETAL: Code("16630005", "SCT", "Parietal lobe"),
+    Region.TEMPORAL: Code("78277001", "SCT", "Temporal lobe"),
+    Region.OCCIPITAL: Code("31065004", "SCT", "Occipital lobe"),
+    Region.INSULA: Code("36169008", "SCT", "Insula"),
+    Region.VENTRICLE: Code("35764002", "SCT", "Brain ventricle"),
+    Region.CEREBELLUM: Code("113305005", "SCT", "Cerebellum"),
+    Region.BRAINSTEM: Code("119238007", "SCT", "Brain stem"),
+}
+DEEP_SITES: dict[str | None, Code] = {
+    "thalamus": Code("42695009", "SCT", "Thalamus"),
+    "caudate nucleus": Code("11000004", "SCT", "Caudate nucleus"),
+    "corpus callosum": Code("88442005", "SCT", "Corpus callosum"),
+    "basal ganglia": Code("31428008", "SCT", "Corpus striatum"),
 }
 SIDES = {"left": Code("7771000", "SCT", "Left"), "right": Code("24028007", "SCT", "Right")}
 
 MM = Code("mm", "UCUM", "mm")
 MM3 = Code("mm3", "UCUM", "mm3")
 PERCENT = Code("%", "UCUM", "%")
+
+
+def site_of(place: Place | None) -> Code:
+    return REGION_SITES.get(place.region, DEEP_SITES.get(place.name, BRAIN)) if place else BRAIN
+
+
+def coded(code: Code) -> Dataset:
+    return dataset_of(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)

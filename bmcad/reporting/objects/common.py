@@ -9,16 +9,14 @@ from pydicom.uid import generate_uid
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from bmcad import __version__
-from bmcad.dicom.header import Study, dataset_of
-from bmcad.dicom.source import MANUFACTURER, Slice, Source, study_dataset
+from bmcad.dicom.header import DEVICE_UID, MANUFACTURER, Study, dataset_of
+from bmcad.dicom.source import Slice, Source, study_dataset
 from bmcad.imaging.volume import Array
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
 
-KINDS = ("seg", "sr", "picture", "rtstruct")
+KINDS = ("seg", "sr", "picture", "rtstruct", "pdf", "prior", "difference")
 FIRST_SERIES_NUMBER = 9900
-DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
 
-BRAIN = Code("12738006", "SCT", "Brain")
 ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
 ENHANCING_LESION = Code("C113842", "NCIt", "Enhancing Lesion")
 METASTASIS = Code("14799000", "SCT", "Neoplasm, Secondary")
@@ -50,6 +48,14 @@ class Issue:
             "software_versions": __version__,
             "device_serial_number": "none",
         }
+
+    def blank(self, kind: str, sop_class_uid: str) -> Dataset:
+        """The start of an object that highdicom does not build."""
+        arguments = self.arguments(kind)
+        dataset = self.stand_in(arguments["series_instance_uid"], sop_class_uid, arguments["sop_instance_uid"])
+        dataset.SeriesNumber, dataset.InstanceNumber = arguments["series_number"], arguments["instance_number"]
+        dataset.Manufacturer, dataset.SoftwareVersions = MANUFACTURER, __version__
+        return dataset
 
     def finish(self, dataset: Dataset, title: str) -> Dataset:
         """Put the patient and study in exactly as received, and say what the object is."""

@@ -10,16 +10,18 @@ from bmcad.dicom.source import Source
 from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.measure import contours
 from bmcad.imaging.volume import Array
+from bmcad.reporting import lesion_words
 from bmcad.reporting.narrative import DISCLAIMER
 from bmcad.reporting.objects.common import Issue, decimals, image_reference
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.tracking.findings import Findings
 
+MAX_DESCRIPTION = 1024
 DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 
 def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Array) -> Dataset:
-    arguments, now, frame = issue.arguments("rtstruct"), dt.datetime.now(), source.frame_of_reference_uid
+    now, frame = dt.datetime.now(), source.frame_of_reference_uid
     series = dataset_of(
         SeriesInstanceUID=source.series_uid, ContourImageSequence=[image_reference(one) for one in source.slices]
     )
@@ -28,15 +30,11 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         ReferencedSOPInstanceUID=issue.study.uid,
         RTReferencedSeriesSequence=[series],
     )
-    dataset = issue.stand_in(arguments["series_instance_uid"], uid.RTStructureSetStorage, arguments["sop_instance_uid"])
+    dataset = issue.blank("rtstruct", uid.RTStructureSetStorage)
     dataset.update(
         dataset_of(
             Modality="RTSTRUCT",
-            SeriesNumber=arguments["series_number"],
-            InstanceNumber=1,
             OperatorsName="",
-            Manufacturer=arguments["manufacturer"],
-            SoftwareVersions=arguments["software_versions"],
             FrameOfReferenceUID=frame,
             PositionReferenceIndicator="",
             StructureSetLabel="bmcad automatic",
@@ -53,11 +51,13 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
         )
     )
     for label, lesion in enumerate(findings.shown, 1):
-        number, colour = lesion.number, list(ROLE_COLOURS[findings.look(lesion)])
+        number, colour = lesion.number, list(ROLE_COLOURS[findings.emphasis(lesion)])
+        name = f"Lesion {number} {lesion_words.short_location(lesion)}, {lesion_words.treatment_state(lesion)}"
         dataset.StructureSetROISequence.append(
             dataset_of(
                 ROINumber=number,
-                ROIName=f"Lesion {number}",
+                ROIName=name,
+                ROIDescription=lesion_words.lesion_line(findings, lesion)[:MAX_DESCRIPTION],
                 ReferencedFrameOfReferenceUID=frame,
                 ROIGenerationAlgorithm="AUTOMATIC",
             )

@@ -8,8 +8,9 @@ from pydicom.sr.coding import Code
 from bmcad import __version__
 from bmcad.dicom.source import Source
 from bmcad.imaging.volume import Array
+from bmcad.reporting.lesion_words import location
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
-from bmcad.reporting.objects import common
+from bmcad.reporting.objects import codes, common
 from bmcad.reporting.objects.common import Issue, decimals, image_reference, instance_references
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.tracking.findings import Findings
@@ -32,11 +33,15 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
             algorithm_identification=algorithm,
             tracking_uid=lesion.tracking_uid,
             tracking_id=f"Lesion {lesion.number}",
-            anatomic_regions=[common.BRAIN],
-            display_color=hd.color.CIELabColor.from_rgb(*ROLE_COLOURS[findings.look(lesion)]),
+            anatomic_regions=[codes.site_of(lesion.place)],
+            display_color=hd.color.CIELabColor.from_rgb(*ROLE_COLOURS[findings.emphasis(lesion)]),
         )
         for segment, lesion in enumerate(findings.shown, 1)
     ]
+    for segment, lesion in zip(segments, findings.shown, strict=True):
+        segment.SegmentDescription = location(lesion)
+        if side := codes.SIDES.get(lesion.side):
+            segment.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [codes.coded(side)]
     used = np.flatnonzero(labels.any(axis=(1, 2))).tolist()
     seg = hd.seg.Segmentation(
         source_images=[_tidy_slice(issue, source, index) for index in used],

@@ -9,20 +9,20 @@ from pydicom import Dataset, uid
 from pydicom.sr.coding import Code
 
 from bmcad import __version__
-from bmcad.dicom.header import dataset_of
+from bmcad.dicom.header import DEVICE_UID, dataset_of
 from bmcad.dicom.source import Source
 from bmcad.imaging.volume import Point
 from bmcad.reporting import narrative
+from bmcad.reporting.lesion_words import lesion_line
 from bmcad.reporting.objects import codes
 from bmcad.reporting.objects.common import (
     ALTERED_STRUCTURE,
-    BRAIN,
-    DEVICE_UID,
     ENHANCING_LESION,
     METASTASIS,
     Issue,
     instance_references,
 )
+from bmcad.reporting.report_text import report_text
 from bmcad.tracking.findings import Findings, LesionFinding
 from bmcad.tracking.outline import Outline
 
@@ -33,9 +33,10 @@ def build_sr(issue: Issue, source: Source, findings: Findings, seg: Dataset | No
     lines = [
         (codes.CONCLUSION, narrative.headline(findings)),
         *((codes.REASON, reason) for reason in narrative.reasons(findings)),
-        *((codes.FINDING, narrative.lesion_line(findings, lesion)) for lesion in findings.lesions),
+        *((codes.FINDING, lesion_line(findings, lesion)) for lesion in findings.by_urgency),
         (codes.COMPARISON, " ".join(narrative.comparison(findings))),
         (codes.LIMITS, " ".join(narrative.caveats(findings))),
+        (codes.SUMMARY, "\r\n".join(report_text(findings).splitlines())),
     ]
     groups: list[Any] = []
     for segment, lesion in enumerate(findings.shown, 1):
@@ -123,12 +124,12 @@ def _groups(source: Source, findings: Findings, lesion: LesionFinding, seg: Data
     """Two groups under one Tracking UID. OHIF draws the first, and shows a blank viewport given only the second."""
     outline = lesion.outline
     assert outline is not None
-    side = codes.SIDES.get(outline.side)
+    side = codes.SIDES.get(lesion.side)
     is_baseline = findings.assessment.is_baseline
     shared: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(lesion.tracking_uid, f"Lesion {lesion.number}"),
         "finding_type": METASTASIS if findings.metastases_established else ENHANCING_LESION,
-        "finding_sites": [sr.FindingSite(BRAIN, side)],
+        "finding_sites": [sr.FindingSite(codes.site_of(lesion.place), side)],
         "time_point_context": sr.TimePointContext(
             str(findings.date or "undated"), codes.BASELINE if is_baseline else None
         ),

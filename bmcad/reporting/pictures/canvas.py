@@ -7,12 +7,16 @@ from PIL import Image, ImageDraw, ImageFont
 
 type Colour = tuple[int, int, int]
 BACKGROUND, PANEL, TEXT, MUTED, RULE = (14, 17, 22), (26, 31, 39), (232, 236, 241), (160, 170, 183), (70, 79, 92)
+SMALLEST_SIZE = 10
 ROLE_COLOURS = {
     "target": (80, 200, 255),
     "non-target": (120, 220, 130),
     "new": (255, 110, 110),
+    "reappeared": (255, 110, 110),
+    "growing": (255, 150, 60),
     "equivocal": (255, 205, 70),
     "doubtful": (200, 160, 255),
+    "not enhancing": MUTED,
     "gone": MUTED,
 }
 CATEGORY_COLOURS = {
@@ -24,17 +28,34 @@ CATEGORY_COLOURS = {
 }
 
 
+def font_file(name: str) -> str:
+    """From matplotlib's files: the package itself is slow to import."""
+    return str(distribution("matplotlib").locate_file(f"matplotlib/mpl-data/fonts/ttf/{name}.ttf"))
+
+
 @cache
 def font(size: int) -> ImageFont.FreeTypeFont:
-    """DejaVu Sans from matplotlib's files: the package itself is slow to import."""
-    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
-    return ImageFont.truetype(str(path), round(0.9 * size), layout_engine=ImageFont.Layout.BASIC)
+    return ImageFont.truetype(font_file("DejaVuSans"), round(0.9 * size), layout_engine=ImageFont.Layout.BASIC)
+
+
+def fitting(words: str, width: int, size: int) -> int:
+    """The size, or a smaller one at which the words fit."""
+    return next((one for one in range(size, SMALLEST_SIZE, -1) if font(one).getlength(words) <= width), SMALLEST_SIZE)
 
 
 def write(
-    image: Image.Image, x: float, y: float, words: str, size: int = 18, colour: Colour = TEXT, anchor: str = "la"
+    image: Image.Image,
+    x: float,
+    y: float,
+    words: str,
+    size: int = 18,
+    colour: Colour = TEXT,
+    anchor: str = "la",
+    outlined: bool = False,
 ) -> None:
-    ImageDraw.Draw(image).text((x, y), words, colour, font(size), anchor)
+    """`outlined` text can be read over an image."""
+    stroke = 2 if outlined else 0
+    ImageDraw.Draw(image).text((x, y), words, colour, font(size), anchor, stroke_width=stroke, stroke_fill=PANEL)
 
 
 def paragraph(words: str, width: int, size: int, colour: Colour = TEXT) -> Image.Image:

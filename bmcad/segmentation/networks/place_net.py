@@ -1,5 +1,7 @@
 """A small U-Net that names each voxel of a whole brain, and says how far left of the midline it lies."""
 
+from itertools import pairwise
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -28,7 +30,7 @@ class PlaceNet(nn.Module):
         super().__init__()
         _, half, *deeper = WIDTHS
         self.first = _layer(5, WIDTHS[0])
-        self.down = nn.ModuleList(_layer(a, b, stride=2) for a, b in zip(WIDTHS, WIDTHS[1:], strict=False))
+        self.down = nn.ModuleList(_layer(a, b, stride=2) for a, b in pairwise(WIDTHS))
         self.middle = _layer(WIDTHS[-1], WIDTHS[-1])
         self.up = nn.ModuleList([_layer(deeper[2] + deeper[1], deeper[1]), _layer(deeper[1] + deeper[0], deeper[0])])
         self.join = nn.Sequential(_layer(deeper[0] + half + 3, HEAD_WIDTH, kernel=1), _layer(HEAD_WIDTH, HEAD_WIDTH))

@@ -1,6 +1,7 @@
-"""Records that may be one patient; storage commitment; damaged files; what the node turned away."""
+"""Records that may be one patient; storage commitment; damaged files; what was turned away; radiotherapy."""
 
 import re
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -16,7 +17,7 @@ def upgrade() -> None:
         ("exams", sa.Column("external_id", sa.String(), nullable=False, server_default="")),
         ("reports", sa.Column("lost_files", sa.JSON(), nullable=False, server_default="[]")),
         ("deliveries", sa.Column("stored_class_uid", sa.String())),
-        ("deliveries", sa.Column("stored_instance_uid", sa.String(), index=True)),
+        ("deliveries", sa.Column("uncommitted_uids", sa.JSON(), nullable=False, server_default="[]")),
         ("deliveries", sa.Column("given_up_by", sa.String())),
         ("jobs", sa.Column("damage", sa.String(), index=True)),
     ):
@@ -30,7 +31,7 @@ def upgrade() -> None:
 
 
 def _create_tables() -> None:
-    def create(name: str, *more: sa.Column[int], indexed: tuple[str, ...] = (), **kinds: type) -> None:
+    def create(name: str, *more: sa.Column[Any], indexed: tuple[str, ...] = (), **kinds: type) -> None:
         columns = (sa.Column(key, kind(), nullable=False, index=key in indexed) for key, kind in kinds.items())
         op.create_table(
             name, sa.Column("id", sa.Integer(), primary_key=True), *more, *columns, sqlite_autoincrement=True
@@ -52,3 +53,14 @@ def _create_tables() -> None:
     texts = dict.fromkeys(("outcome", "what", "reason", "caller", "study_uid", "external_id", "accession"), sa.String)
     indexed = ("study_uid", "external_id", "accession", "last_at")
     create("turned_away", indexed=indexed, **texts, count=sa.Integer, last_at=sa.Double)
+    create(
+        "rt_objects",
+        sa.Column("patient_id", sa.Integer(), sa.ForeignKey("patients.id", ondelete="CASCADE"), index=True),
+        sa.Column("uid", sa.String(), nullable=False, unique=True),
+        sa.Column("file", sa.String()),
+        sa.Column("placement", sa.JSON(none_as_null=True)),
+        indexed=("study_uid", "frame_uid"),
+        **dict.fromkeys(("study_uid", "frame_uid", "kind"), sa.String),
+        identity=sa.JSON,
+        facts=sa.JSON,
+    )

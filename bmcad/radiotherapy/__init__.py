@@ -1,0 +1,1 @@
+"""Radiotherapy as plain facts, and what a plan treats."""

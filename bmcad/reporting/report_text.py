@@ -1,0 +1,125 @@
+"""Findings and Impression, as a neuroradiologist dictates them: what matters most comes first."""
+
+from collections.abc import Iterator, Sequence
+
+from bmcad.rano.lesion_course import Change
+from bmcad.rano.model import Therapy, naming
+from bmcad.reporting import lesion_words, narrative
+from bmcad.reporting.words import number_of
+from bmcad.tracking.findings import Findings, LesionFinding
+
+NAMED_IN_THE_IMPRESSION = 4
+"""Of one kind of lesion."""
+FOR_A_PERSON = "Automatic and unverified, for research use only."
+
+
+def report_text(findings: Findings) -> str:
+    numbered = [f"{number}. {line}" for number, line in enumerate(impression(findings), 1)]
+    return "\n".join(["FINDINGS", *observations(findings), "", "IMPRESSION", *numbered, "", *limits(findings)])
+
+
+def limits(findings: Findings) -> list[str]:
+    of_the_exam, of_the_model = narrative.caveats(findings)
+    return [of_the_exam, f"{FOR_A_PERSON} {of_the_model}"]
+
+
+def observations(findings: Findings) -> list[str]:
+    return [
+        " ".join(narrative.comparison(findings)),
+        _sentence(narrative.count(findings)),
+        *(_about(findings, lesion) for lesion in findings.by_urgency),
+        *findings.notes,
+        *findings.assessment.notes,
+    ]
+
+
+def impression(findings: Findings) -> list[str]:
+    response = findings.assessment.response
+    verdict = " ".join([_sentence(narrative.verdict(findings)), *([response.reason] if response else [])])
+    return [
+        *_worse(findings),
+        verdict,
+        *_the_rest(findings),
+        *_on_treatment(findings),
+        *findings.quality,
+        *(["There may be earlier exams under another record."] if findings.may_have_earlier_exams else []),
+    ]
+
+
+def _sentence(words: str) -> str:
+    return f"{words[:1].upper()}{words[1:]}."
+
+
+def _about(findings: Findings, lesion: LesionFinding) -> str:
+    name = ", ".join(filter(None, [f"Lesion {lesion.number}", lesion_words.location_and_lobe(lesion)]))
+    if lesion.outline is None:
+        now = ", ".join(filter(None, [lesion_words.size(lesion), lesion_words.change(lesion)]))
+    else:
+        look, trend = findings.look(lesion), lesion_words.trend(lesion)
+        kind = f"{trend} {look}" if look in ("target", "non-target") else look
+        measures = f"{lesion_words.size(lesion)} ({lesion_words.volume(lesion)}; image {lesion.outline.image_number})"
+        now = ", ".join([kind.strip(), measures, *lesion_words.remarks(findings, lesion)])
+    sentences = [", ".join(_earlier_sizes(findings, lesion))]
+    if lesion.treatments or (lesion.outline and lesion.counts):
+        sentences.append(lesion_words.treatments(findings, lesion))
+    if lesion.earlier_dose_gy is not None:
+        sentences.append(f"earlier radiotherapy put {lesion.earlier_dose_gy:g} Gy at this site")
+    return " ".join([f"{name}: {now}.", *map(_sentence, filter(None, sentences))])
+
+
+def _earlier_sizes(findings: Findings, lesion: LesionFinding) -> Iterator[str]:
+    course, previous_mm = lesion.course, lesion.previous.long_axis_mm if lesion.previous else None
+    if lesion.outline is None or course is None:
+        return
+    if previous_mm:
+        yield f"previously {previous_mm:.1f} mm"
+    if course.start_date < (findings.previous_date or course.start_date):
+        is_at_treatment = any(one.date >= course.start_date for one in findings.past_treatments(lesion))
+        yield f"{course.start_mm:.1f} mm {'at treatment' if is_at_treatment else f'on {course.start_date}'}"
+    if course.nadir_mm not in (lesion.size.long_axis_mm, previous_mm, course.start_mm):
+        yield f"smallest {course.nadir_mm:.1f} mm"
+
+
+def _worse(findings: Findings) -> Iterator[str]:
+    for kind, lesions in narrative.worse(findings).items():
+        line = _group(f"{kind} enhancing lesion", lesions, with_nadir=kind == Change.GROWING)
+        treated = (one for lesion in lesions for one in findings.past_treatments(lesion))
+        if kind != Change.NEW and any(one.therapy is Therapy.RADIOTHERAPY for one in treated):
+            line += " After radiotherapy this may be tumour or treatment effect."
+        yield line
+
+
+def _the_rest(findings: Findings) -> Iterator[str]:
+    def looking(*looks: str) -> list[LesionFinding]:
+        return [lesion for lesion in findings.by_urgency if findings.emphasis(lesion) in looks]
+
+    known = [lesion for lesion in looking("target", "non-target") if lesion.outline]
+    if at_baseline := [lesion for lesion in known if not lesion_words.trend(lesion)]:
+        yield _group("enhancing lesion", at_baseline)
+    if uncertain := [lesion for lesion in looking("equivocal", "doubtful") if lesion.outline]:
+        yield _group("uncertain spot", uncertain)
+    groups = {
+        "shrinking": [lesion.number for lesion in known if lesion.change is Change.SHRINKING],
+        "stable": [lesion.number for lesion in known if lesion.change is Change.STABLE],
+        "no longer seen": [lesion.number for lesion in findings.lesions if lesion.is_gone],
+    }
+    if stated := [_sentence(f"{words}: {naming(numbers)}") for words, numbers in groups.items() if numbers]:
+        yield " ".join(stated)
+    if bright := looking("not enhancing"):
+        yield f"{_group('spot', bright)} As bright before contrast, as blood, fat or melanin is, and so not counted."
+
+
+def _on_treatment(findings: Findings) -> Iterator[str]:
+    if findings.untreated:
+        yield _sentence(f"{lesion_words.NO_TREATMENT}: {naming(lesion.number for lesion in findings.untreated)}")
+    yield from narrative.plan_problems(findings)
+
+
+def _group(noun: str, lesions: Sequence[LesionFinding], with_nadir: bool = False) -> str:
+    def named(lesion: LesionFinding) -> str:
+        nadir = f", from {lesion.course.nadir_mm:.1f}" if with_nadir and lesion.course else ""
+        return f"{lesion_words.location(lesion)} (lesion {lesion.number}, {lesion.size.long_axis_mm:.1f} mm{nadir})"
+
+    lead = noun if len(lesions) == 1 else number_of(len(lesions), noun)
+    largest = ", the largest" if len(lesions) > NAMED_IN_THE_IMPRESSION else ""
+    return _sentence(f"{lead}{largest}: {', '.join(map(named, lesions[:NAMED_IN_THE_IMPRESSION]))}")
