@@ -4,6 +4,7 @@ import copy
 import json
 from contextlib import suppress
 from functools import cache
+from types import SimpleNamespace
 
 import nibabel
 import numpy as np
@@ -28,12 +29,14 @@ from bmcad.imaging.volume import UPRIGHT, Grid, Volume
 from bmcad.network.commitment import Answer
 from bmcad.network.query import may_be_of_the_head
 from bmcad.network.stow_reply import status_in
+from bmcad.pipeline.read_radiotherapy import is_radiotherapy, read_radiotherapy
 from bmcad.pipeline.series import Series
 from bmcad.segmentation.labels import lesion_labels
 from bmcad.simulation.series import mr_series
 from tests.service.test_dicomweb import as_xml, listed
 from tests.service.test_sent_again import rejection_note
 from tests.support.contours import ball_contours, segmentation, structure_set
+from tests.support.radiotherapy import Planning
 from tests.support.scans import enhanced
 
 fuzz = settings(max_examples=200, suppress_health_check=list(HealthCheck))
@@ -167,6 +170,30 @@ def test_contours_and_notes(tmp_path, kind, changes):
         DrawnOn.read(instance.header), rejected_images([instance.header]), Answer.read(instance.header)
         with suppress(BmcadError):
             assert all(one.mask_on(GRID).shape == GRID.shape for one in read_structures(instance.path))
+
+
+@fuzz
+@given(st.sampled_from(["plan", "dose", "record", "registration", "structures"]), spoilings)
+def test_radiotherapy_objects(tmp_path, kind, changes):
+    if instance := written(radiotherapy()[kind], changes, tmp_path / "it.dcm"):
+        found = read_radiotherapy(
+            SimpleNamespace(study_folder=lambda _: tmp_path), list(filter(is_radiotherapy, [instance]))
+        )
+        assert len(found.objects) + len(found.problems) == is_radiotherapy(instance)
+
+
+@cache
+def radiotherapy():
+    planning = Planning("20260112", PatientID="FUZZ")
+    plan, structures = planning.plan(None, {1: 20}), clean("rtstruct")[0]
+    dose, record = planning.dose(plan, ((0, 0, 0), 10, 20)), planning.record(plan, "20260113")
+    return {
+        "plan": plan,
+        "dose": dose,
+        "record": record,
+        "registration": planning.registration("2.25.9"),
+        "structures": structures,
+    }
 
 
 @fuzz

@@ -23,7 +23,7 @@ NECK_MM = 8
 LEAST_BRAIN_ML = 400
 SKULL_MM, FACE_MM = 12, 60
 """How far around the brain the coarse fit looks, and the fine one."""
-DEEP_MM = 7
+MASK_ERROR_MM, DEEP_MM = 4, 7
 PITCHES_DEGREES = (0, -18, 18)
 COARSE, FINE = ((6, 0), 5000), ((0,), 40_000)
 """The smoothing in mm at each level, and the samples."""
@@ -84,7 +84,7 @@ def _around(brain: Volume, image: Volume, reach_mm: float) -> Volume:
 def _is_the_same_head(head: Volume, brain: Volume, ct: Volume, grey: Volume, matrix: Array) -> bool:
     """The brain must lie within the skull, and its fluid spaces must match. Any two skulls are much alike."""
     depth_mm = ndimage.distance_transform_edt(brain.voxels, brain.grid.spacing_mm)
-    units = ct.resample(head.grid.moved(matrix), outside=AIR).voxels[depth_mm > WORKING_MM]
+    units = ct.resample(head.grid.moved(matrix), outside=AIR).voxels[depth_mm > MASK_ERROR_MM]
     head, grey = (
         one.with_voxels(ndimage.gaussian_filter(one.voxels, WORKING_MM / one.grid.spacing_mm, output="f4"))
         for one in (head, grey)

@@ -35,12 +35,12 @@ def ask_and_leave(peer, wanted, action=1):
 def test_the_node_commits_only_to_what_it_holds_intact(receiver, store, pacs, monkeypatch):
     monkeypatch.setattr(commitment, "LINGER_SECONDS", 60)
     peer, _ = receiver()
-    mr, ct, answers = images(), images(SOPClassUID=uid.CTImageStorage), []
-    pacs.send(peer, mr + ct + images())
+    mr, pet, answers = images(), images(SOPClassUID=uid.PositronEmissionTomographyImageStorage), []
+    pacs.send(peer, mr + pet + images())
     (damaged,) = store.folder.rglob(f"{opaque(mr[1].SOPInstanceUID)}.dcm")
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"?")
     wanted = [
-        *references(mr[:2] + ct[:1]),
+        *references(mr[:2] + pet[:1]),
         (uid.MRImageStorage, "2.25.9"),
         (uid.EnhancedMRImageStorage, mr[2].SOPInstanceUID),
     ]

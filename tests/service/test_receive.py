@@ -124,8 +124,8 @@ def test_a_syntax_that_cannot_be_decoded_is_refused_so_that_the_sender_transcode
 
 def test_what_is_turned_away_is_counted_findable_and_erasable(receiver, store, pacs):
     peer, intake = receiver()
-    ct = images(SOPClassUID=uid.CTImageStorage, PatientID="ONLY-CT", AccessionNumber="A77")
-    pacs.send(peer, ct + images(SeriesInstanceUID=None)[:1])
+    pet = images(SOPClassUID=uid.PositronEmissionTomographyImageStorage, PatientID="ONLY-PET", AccessionNumber="A77")
+    pacs.send(peer, pet + images(SeriesInstanceUID=None)[:1])
     with pytest.raises(PeerError):
         echo("STRANGER", peer)
     until(lambda: len(intake.notices.waiting) == 3)
@@ -133,11 +133,11 @@ def test_what_is_turned_away_is_counted_findable_and_erasable(receiver, store, p
     status = node_status(store, Config())
     assert status["turned_away"] == {"dropped": 3, "refused": 1, "rejected": 1}
     assert "STRANGER at 127.0.0.1" in str(status)
-    assert "ONLY-CT" not in str(status)
-    for name in ("ONLY-CT", "A77", ct[0].StudyInstanceUID):
+    assert "ONLY-PET" not in str(status)
+    for name in ("ONLY-PET", "A77", pet[0].StudyInstanceUID):
         (found,) = find(store, name)[1]
-        assert (found["what"], found["count"]) == ("CT Image Storage", 3)
-    erase(store, "ONLY-CT")
+        assert (found["what"], found["count"]) == ("Positron Emission Tomography Image Storage", 3)
+    erase(store, "ONLY-PET")
     assert find(store, "A77") == ([], [])
 
 

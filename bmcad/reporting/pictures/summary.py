@@ -27,7 +27,7 @@ from bmcad.reporting.pictures.tiles import close_up_mm, plane, tile
 from bmcad.tracking.findings import Findings, LesionFinding
 
 # In pixels.
-CARD, GAP, MAIN_IMAGE, ROW = 464, 16, 500, 27
+CARD, GAP, MAIN_IMAGE, ROW, TITLE = 464, 16, 500, 27, 32
 COLUMN_WIDTHS = (40, 320, 120, 150, 90, 270, 422)
 CARDS_PER_TABLE = 3
 """Across the width of one table."""
@@ -92,9 +92,10 @@ def main_image(findings: Findings, images: Images) -> Image.Image:
         for one in findings.lesions
         for key in one.outline_keys
     ]
-    image = tile(images.head.levels, _whole_slice(images.head.levels.grid, first, MAIN_IMAGE), outlines, sides=True)
+    view = _whole_slice(images.head.levels.grid, first, MAIN_IMAGE - TITLE)
+    image = ImageOps.expand(tile(images.head.levels, view, outlines, sides=True), (TITLE // 2, TITLE, TITLE // 2, 0))
     if first:
-        write(image, 8, 6, _title(findings, first), 18, ROLE_COLOURS[findings.emphasis(first)], outlined=True)
+        write(image, 8, 6, _title(findings, first), 18, ROLE_COLOURS[findings.emphasis(first)])
     return image
 
 
@@ -131,8 +132,8 @@ def lesion_card(findings: Findings, lesion: LesionFinding, images: Images) -> Im
         other = tile(levels, _whole_slice(levels.grid, lesion, side), outlines, sides=True)
         caption = "Whole slice"
     card, title = Image.new("RGB", (CARD, side + 62), PANEL), _title(findings, lesion)
-    card.paste(tile(levels, view, outlines, sides=True), (0, 32))
-    card.paste(other, (CARD - side, 32))
+    card.paste(tile(levels, view, outlines, sides=True), (0, TITLE))
+    card.paste(other, (CARD - side, TITLE))
     if lesion.outline and lesion.outline.surface:
         write(card, 8, side + 8, lesion_words.SURFACE_NAMES[lesion.outline.surface], 16, colour, outlined=True)
     write(card, 8, 5, title, fitting(title, CARD - 16, 18), colour)

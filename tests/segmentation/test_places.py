@@ -1,0 +1,6 @@
+from benchmarks.places import named_places
+
+
+def test_regions_agree_with_the_treating_teams_names(data):
+    agreeing = [place.region == row["region"] for row, place, _ in named_places(data / "bcbm", ["validation"])]
+    assert sum(agreeing) >= 0.85 * len(agreeing) > 0
