@@ -36,6 +36,8 @@ class LesionCourse:
     """The smallest since then, this exam included."""
     curve: tuple[tuple[dt.date, float], ...]
     """Its long axis at each date that measured it."""
+    is_uncertain: bool = False
+    """Its outlines have changed, but a poorer exam could account for that."""
 
 
 def local_treatments(lesion: int, first_seen: dt.date, knowledge: Knowledge) -> list[Treatment]:
@@ -85,8 +87,10 @@ class _Lesion:
         measured = [
             index for index in range(self.shown[0], self.now + 1) if index in self.shown or self._is_measured(index)
         ]
+        change = self._change() if self.now in self.shown else None
         return LesionCourse(
-            change=self._change() if self.now in self.shown else None,
+            change=change,
+            is_uncertain=change is Change.STABLE and self._has_changed_as_outlined(),
             start_date=self.outlined[self.start].date,
             start_mm=self._mm(self.start),
             nadir_mm=min(map(self._mm, self._since_the_start(self.now + 1))),
@@ -108,10 +112,27 @@ class _Lesion:
             return Change.REAPPEARED
         nadir_mm = min(self._mm(index, cautiously=True) for index in self._since_the_start(self.now))
         least_now_mm = min(now_mm, self._mm(self.now, cautiously=True))
-        if reaches(least_now_mm - nadir_mm, max(criteria.growth_mm, nadir_mm * criteria.lesion_rise_percent / 100)):
+        if self._has_grown(nadir_mm, least_now_mm) or self._has_grown_since_a_like_exam():
             return Change.GROWING
-        shrunk_mm = self._mm(self.start) * (1 - criteria.lesion_fall_percent / 100)
-        return Change.SHRINKING if reaches(shrunk_mm, self._mm(self.now, cautiously=True)) else Change.STABLE
+        return Change.SHRINKING if self._has_shrunk(self._mm(self.now, cautiously=True)) else Change.STABLE
+
+    def _has_grown(self, from_mm: float, to_mm: float) -> bool:
+        return reaches(to_mm - from_mm, max(self.criteria.growth_mm, from_mm * self.criteria.lesion_rise_percent / 100))
+
+    def _has_shrunk(self, to_mm: float) -> bool:
+        return reaches(self._mm(self.start) * (1 - self.criteria.lesion_fall_percent / 100), to_mm)
+
+    def _has_grown_since_a_like_exam(self) -> bool:
+        """The previous exam may be poorer than an earlier one, and yet show this lesion as well as this exam does."""
+        previous, now = self.outlined[-2:]
+        own = (*previous.of(self.number).limits, *now.of(self.number).limits)
+        differ = any({limit.poorer, limit.better} == {previous.key, now.key} for limit in own)
+        is_seen = previous.of(self.number).presence is Presence.SEEN
+        return is_seen and not differ and self._has_grown(self._mm(self.now - 1), self._mm(self.now))
+
+    def _has_changed_as_outlined(self) -> bool:
+        smallest_mm = min(self._mm(index) for index in self.shown if index >= self.start)
+        return self._has_grown(smallest_mm, self._mm(self.now)) or self._has_shrunk(self._mm(self.now))
 
     def _since_the_start(self, end: int) -> list[int]:
         return [self.start, *(index for index in range(self.start + 1, end) if self._is_measured(index))]

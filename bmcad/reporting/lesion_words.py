@@ -10,6 +10,7 @@ from bmcad.tracking.findings import Findings, LesionFinding
 
 DAYS_PER_MONTH = 30.44
 NO_TREATMENT = "no known treatment"
+UNCERTAIN = "change uncertain"
 SURFACE_NAMES = {Surface.DURA: "on the dura", Surface.FALX: "on the falx", Surface.VENTRICLE: "at a ventricle"}
 LOBES = (Region.FRONTAL, Region.PARIETAL, Region.TEMPORAL, Region.OCCIPITAL)
 REGION_NOUNS = {**{lobe: f"{lobe} lobe" for lobe in LOBES}, Region.DEEP: "deep cerebrum"}
@@ -62,6 +63,8 @@ def change(lesion: LesionFinding) -> str:
 
 def trend(lesion: LesionFinding) -> str:
     """Its change, where that says more than its role does."""
+    if lesion.course and lesion.course.is_uncertain:
+        return UNCERTAIN
     return "" if lesion.change in (None, Change.BASELINE, Change.NEW) else str(lesion.change)
 
 

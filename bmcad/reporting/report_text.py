@@ -10,6 +10,7 @@ from bmcad.tracking.findings import Findings, LesionFinding
 
 NAMED_IN_THE_IMPRESSION = 4
 """Of one kind of lesion."""
+SHARED_FROM = 6
 FOR_A_PERSON = "Automatic and unverified, for research use only."
 
 
@@ -24,10 +25,19 @@ def limits(findings: Findings) -> list[str]:
 
 
 def observations(findings: Findings) -> list[str]:
+    """A treatment that many lesions share is stated once, and again only for those that are worse."""
+    by_treatment: dict[str, list[int]] = {}
+    for lesion in findings.lesions:
+        if lesion.treatments:
+            by_treatment.setdefault(lesion_words.treatments(findings, lesion), []).append(lesion.number)
+    shared = {words: numbers for words, numbers in by_treatment.items() if len(numbers) >= SHARED_FROM}
+    worse = {lesion.number for lesions in narrative.worse(findings).values() for lesion in lesions}
+    stated = {number for numbers in shared.values() for number in numbers} - worse
     return [
         " ".join(narrative.comparison(findings)),
         _sentence(narrative.count(findings)),
-        *(_about(findings, lesion) for lesion in findings.by_urgency),
+        *(_about(findings, lesion, lesion.number in stated) for lesion in findings.by_urgency),
+        *(_sentence(f"{naming(numbers)}: {words}") for words, numbers in shared.items()),
         *findings.notes,
         *findings.assessment.notes,
     ]
@@ -50,17 +60,17 @@ def _sentence(words: str) -> str:
     return f"{words[:1].upper()}{words[1:]}."
 
 
-def _about(findings: Findings, lesion: LesionFinding) -> str:
+def _about(findings: Findings, lesion: LesionFinding, is_treatment_stated: bool) -> str:
     name = ", ".join(filter(None, [f"Lesion {lesion.number}", lesion_words.location_and_lobe(lesion)]))
     if lesion.outline is None:
         now = ", ".join(filter(None, [lesion_words.size(lesion), lesion_words.change(lesion)]))
     else:
         look, trend = findings.look(lesion), lesion_words.trend(lesion)
-        kind = f"{trend} {look}" if look in ("target", "non-target") else look
+        kind = f"{look}, {trend}" if trend and look in ("target", "non-target") else look
         measures = f"{lesion_words.size(lesion)} ({lesion_words.volume(lesion)}; image {lesion.outline.image_number})"
-        now = ", ".join([kind.strip(), measures, *lesion_words.remarks(findings, lesion)])
+        now = ", ".join([kind, measures, *lesion_words.remarks(findings, lesion)])
     sentences = [", ".join(_earlier_sizes(findings, lesion))]
-    if lesion.treatments or (lesion.outline and lesion.counts):
+    if (lesion.treatments or (lesion.outline and lesion.counts)) and not is_treatment_stated:
         sentences.append(lesion_words.treatments(findings, lesion))
     if lesion.earlier_dose_gy is not None:
         sentences.append(f"earlier radiotherapy put {lesion.earlier_dose_gy:g} Gy at this site")
@@ -99,8 +109,10 @@ def _the_rest(findings: Findings) -> Iterator[str]:
     if uncertain := [lesion for lesion in looking("equivocal", "doubtful") if lesion.outline]:
         yield _group("uncertain spot", uncertain)
     groups = {
-        "shrinking": [lesion.number for lesion in known if lesion.change is Change.SHRINKING],
-        "stable": [lesion.number for lesion in known if lesion.change is Change.STABLE],
+        **{
+            trend: [lesion.number for lesion in known if lesion_words.trend(lesion) == trend]
+            for trend in (lesion_words.UNCERTAIN, Change.SHRINKING, Change.STABLE)
+        },
         "no longer seen": [lesion.number for lesion in findings.lesions if lesion.is_gone],
     }
     if stated := [_sentence(f"{words}: {naming(numbers)}") for words, numbers in groups.items() if numbers]:

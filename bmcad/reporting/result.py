@@ -62,6 +62,7 @@ class LesionResult:
     region: Region | None
     location: str
     change: Change | None
+    change_is_uncertain: bool
     start_mm: float | None
     """The long axis at its latest treatment; else when it was first seen, or came back."""
     nadir_mm: float | None
@@ -216,6 +217,7 @@ def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
         region=lesion.place.region if lesion.place else None,
         location=location(lesion),
         change=lesion.change,
+        change_is_uncertain=bool(course and course.is_uncertain),
         start_mm=course.start_mm if course else None,
         nadir_mm=course.nadir_mm if course else None,
         curve=[SizeAtDate(*one) for one in course.curve] if course else [],

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from bmcad.rano.criteria import Criteria
 from bmcad.rano.lesion_course import lesion_courses
-from bmcad.rano.model import Knowledge, Therapy, TimePoint, Treatment
+from bmcad.rano.model import Cause, Knowledge, Limit, Therapy, TimePoint, Treatment
 from tests.support.courses import day, seen
 
 
@@ -47,3 +47,17 @@ def test_a_lesion_at_its_smallest_is_never_growing_and_at_its_largest_never_shri
     assert course.nadir_mm <= min(course.start_mm, sizes[-1])
     assert course.change != "growing" or sizes[-1] > min(sizes)
     assert course.change != "shrinking" or sizes[-1] < max(sizes)
+
+
+def test_a_poorer_exam_makes_a_change_uncertain_unless_both_exams_are_alike():
+    def course(*limits_of_the_last):
+        limits = [(), (Limit(Cause.BLUR, 1, 0, 12),), limits_of_the_last]
+        points = [
+            TimePoint(key, day(60 * key), 1.0, {1: seen(mm, limits=limits[key])})
+            for key, mm in enumerate([10, 7.5, 12])
+        ]
+        found = lesion_courses(points, Knowledge(), Criteria())[1]
+        return found.change, found.is_uncertain
+
+    assert course() == ("growing", False)
+    assert course(Limit(Cause.BLUR, 1, 2, 12)) == ("stable", True)

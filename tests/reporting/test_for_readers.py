@@ -43,7 +43,7 @@ def test_a_lesion_that_grows_under_sd_comes_first_everywhere(mixed_response, tmp
         == "Modified RANO-BM: SD (stable disease), if these are metastases; growing lesion 3 (left)"
     )
     lines = report_text(findings).splitlines()
-    assert next(line for line in lines if line.startswith("Lesion")).startswith("Lesion 3, left: growing target")
+    assert next(line for line in lines if line.startswith("Lesion")).startswith("Lesion 3, left: target, growing")
     assert lines[lines.index("IMPRESSION") + 1].startswith("1. Growing enhancing lesion: left (lesion 3")
     assert (lines[0], lines[-3], "unverified" in lines[-1]) == ("FINDINGS", "", True)
     main_image = np.asarray(Image.open(tmp_path / "summary.png"))[300:700, 24:524]
