@@ -108,13 +108,9 @@ def _the_rest(findings: Findings) -> Iterator[str]:
         yield _group("enhancing lesion", at_baseline)
     if uncertain := [lesion for lesion in looking("equivocal", "doubtful") if lesion.outline]:
         yield _group("uncertain spot", uncertain)
-    groups = {
-        **{
-            trend: [lesion.number for lesion in known if lesion_words.trend(lesion) == trend]
-            for trend in (lesion_words.UNCERTAIN, Change.SHRINKING, Change.STABLE)
-        },
-        "no longer seen": [lesion.number for lesion in findings.lesions if lesion.is_gone],
-    }
+    trends = lesion_words.UNCERTAIN, Change.SHRINKING, Change.STABLE
+    groups = {trend: [one.number for one in known if lesion_words.trend(one) == trend] for trend in trends}
+    groups["no longer seen"] = [lesion.number for lesion in findings.lesions if lesion.is_gone]
     if stated := [_sentence(f"{words}: {naming(numbers)}") for words, numbers in groups.items() if numbers]:
         yield " ".join(stated)
     if bright := looking("not enhancing"):

@@ -74,7 +74,7 @@ def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, 
     dice = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
     print(f"Dice {dice:.2f}")
     assert dice > 0.5
-    assert result.lesions[0].side == "right"
+    assert (result.lesions[0].side, result.lesions[0].region) == ("right", "frontal")
     assert dciodvfy_errors(folder / "seg.dcm") == dciodvfy_errors(folder / "sr.dcm") == []
 
 

@@ -13,6 +13,7 @@ from bmcad.config import Console
 from bmcad.console.app import create_app
 from bmcad.console.images import slice_url
 from bmcad.imaging.volume import UPRIGHT
+from bmcad.pipeline.read_radiotherapy import read_radiotherapy
 from bmcad.progress import silent
 from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
@@ -21,7 +22,8 @@ from bmcad.storage.tables import LoginRow
 from bmcad.training.datasets import find_scans
 from tests.support.archive import attempt, deliveries
 from tests.support.known import CONFIG, A, B, C, KnownPatient
-from tests.support.scans import conclusion, content, named
+from tests.support.radiotherapy import Planning
+from tests.support.scans import conclusion, content, named, save
 
 PASSWORD = "a long enough password"
 NAME = "<script>alert(1)</script>^Zyxwart"
@@ -155,6 +157,22 @@ def test_every_decision_has_a_form_and_a_stale_draft_is_not_sent(log_in, patient
     assert "someone else has changed the draft" in client.get(f"/patients/{patient.id}").text
     post(client, f"/patients/{patient.id}/send", seen=list(range(1, 10)))
     assert patient.report() == [exam]
+
+
+def test_a_reader_sees_and_corrects_a_plan_and_enters_a_dose(log_in, patient, store, tmp_path):
+    plan = Planning("20260108", frame="2.25.9", **patient.header).plan(None, [20], [A], RTPlanLabel="<b>SRS</b>")
+    with store.write() as transaction:
+        read_radiotherapy(store, save([plan], tmp_path / "plan")).record(transaction)
+    patient.report()
+    client, path = log_in("reader"), f"/patients/{patient.id}"
+    page = client.get(path).text
+    assert ("&lt;b&gt;SRS" in page, "planned 20 Gy in 1 fraction on 2026-01-08" in page) == (True, True)
+    post(client, f"{path}/decide", kind="plan", plan=1, value="given", date="", dose="18", fractions="")
+    entry = {"kind": "treatment", "value": "radiotherapy", "date": "2026-03-10", "dose": "27", "fractions": "3"}
+    post(client, f"{path}/decide", lesion=[1, 2], **entry)
+    page = client.get(path).text
+    assert "given 18 Gy in 1 fraction on 2026-01-08" in page
+    assert page.count("given 27 Gy in 3 fractions on 2026-03-10") == 2
 
 
 def test_a_click_outlines_a_missed_lesion_which_exports_for_training(app, log_in, patient, store, tmp_path):

@@ -1,14 +1,19 @@
-"""A simulated bleed: a spot that the pre-contrast T1 shows as bright."""
+"""What the exam's other T1 series say of a spot: a simulated bleed, and a doubtful one."""
 
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from bmcad.config import Config
+from bmcad.pipeline.annotate import Annotator
 from bmcad.pipeline.record import record
 from bmcad.pipeline.report import issue_reports
 from bmcad.reporting.result import result_of
 from bmcad.simulation.series import mr_series
+from bmcad.storage.heads import save_head
+from bmcad.tracking.exam_facts import AlignedSeries, Role
+from tests.support.known import A, B, KnownPatient, ball, head_showing
 from tests.support.scans import LARGE, NEW, exam, save, volume
 
 
@@ -30,3 +35,25 @@ def test_a_new_spot_makes_pd_only_if_it_enhances(pipeline, tmp_path, before_cont
     assert second.response.diameter == category
     assert ("As bright before contrast" in second.report_text) == is_bright
     assert [(one.side, one.region) for one in second.lesions] == [("right", "frontal"), ("left", "parietal")]
+
+
+@pytest.mark.parametrize(
+    ("in_second", "slice_mm", "found_there", "expected"),
+    [
+        ([], 1, [], [0.99]),
+        ([], 6, [], [0.99, 0.7]),
+        ([(B, 7)], 1, [], [0.99, 0.7]),
+        ([(B, 7)], 1, [0.95], [0.99, 0.95]),
+    ],
+    ids=["refuted", "too thick to say", "there but not found", "confirmed"],
+)
+def test_a_second_series_settles_a_doubtful_spot(store, in_second, slice_mm, found_there, expected):
+    patient = KnownPatient(store)
+    stored = patient.exam(patient.add(0, (A, 15), (B, 7, 0.7)))
+    file = save_head(store, stored.study_uid, head_showing([(A, 15), *in_second]))
+    second = AlignedSeries(Role.SECOND_POST_CONTRAST, "2.25.2", "series 6", "", np.eye(4).tolist(), file, slice_mm)
+    facts = replace(stored.facts, aligned_series=(second,))
+    annotator = Annotator(store, stored.study_uid, facts, lambda *_: [(ball(B, 7), one) for one in found_there])
+    with store.write() as transaction:
+        annotator.bring_up_to_date(transaction, stored.id)
+    assert [lesion.outline.confidence for lesion in patient.findings(stored.id).shown] == expected

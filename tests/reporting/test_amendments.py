@@ -40,7 +40,7 @@ def test_an_amendment_says_what_changed(store):
 
 def test_the_same_findings_or_new_wording_amend_nothing(store, monkeypatch):
     patient = followed_up(store)
-    monkeypatch.setattr(narrative, "caveats", lambda _: ["Other words."])
+    monkeypatch.setattr(narrative, "caveats", lambda _: ["Other words.", "More."])
     monkeypatch.setattr(narrative, "headline", lambda _: "Other words.")
     patient.again(patient.second)
     assert patient.report() == []

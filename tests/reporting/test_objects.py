@@ -15,6 +15,7 @@ from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.measure import label_map
+from bmcad.imaging.places import Place, Region
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.pipeline.measure import Measurer
 from bmcad.rano.model import Assessment, Category, Presence, Response, Sums
@@ -31,6 +32,7 @@ from tests.support.scans import PLANES, conclusion, content, enhanced, named, sa
 BALLS = {1: ((-14, 8, 6), 12), 3: ((15, -12, 7), 7)}
 OBLIQUE = Rotation.from_euler("xyz", [20, -12, 9], degrees=True).as_matrix() @ PLANES["axial"]
 LAYOUTS = PLANES | {"oblique": OBLIQUE, "mirrored": PLANES["axial"] * (1, 1, -1), "enhanced": PLANES["sagittal"]}
+PLACE = Place(Region.PARIETAL, "precuneus")
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf")
 
 
@@ -43,7 +45,8 @@ def written(folder, layout="axial", balls=BALLS, **header):
     measurer = Measurer(source, Volume(np.ones(grid.shape, np.float32), grid), MIDLINE)
     outlines = {number: measurer.measure(level_set, 0.98).outline for number, level_set in level_sets.items()}
     lesions = [
-        LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,)) for n, s in outlines.items()
+        LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,), place=PLACE, side=s.side)
+        for n, s in outlines.items()
     ]
     response = Response(Category.PD, Category.PD, "New lesion 3.", "New lesion 3.", target_category=Category.SD)
     assessment = Assessment(response, targets=(1,), new=(3,), diameters=Sums(12, 13, 13)) if balls else Assessment()
@@ -175,13 +178,24 @@ def test_other_toolkits_read_the_objects(tmp_path):
     assert (
         page.stdout.index("progressive disease")
         < page.stdout.index("New lesion 3.")
-        < page.stdout.index("Lesion 1: target, right, image")
+        < page.stdout.index("Lesion 1: target, right precuneus, image")
     )
     entities = run(program("dcentvfy", "dicom3tools"), *tmp_path.rglob("*.dcm"))
     assert "Error" not in entities.output
     reader = Path(sys.executable).parent / "tid1500reader"
     assert run(reader, "--inputDICOM", report, "--outputMetadata", tmp_path / "read.json").returncode == 0
     assert "2.25.3" in (tmp_path / "read.json").read_text()
+
+
+def test_the_site_and_side_are_coded(tmp_path):
+    written(tmp_path)
+    region = pydicom.dcmread(tmp_path / "seg.dcm").SegmentSequence[0].AnatomicRegionSequence[0]
+    assert (region.CodeMeaning, region.AnatomicRegionModifierSequence[0].CodeMeaning) == ("Parietal lobe", "Right")
+    site = named(pydicom.dcmread(tmp_path / "sr.dcm"), "Finding Site")[0]
+    assert [one.ConceptCodeSequence[0].CodeMeaning for one in (site, *site.ContentSequence)] == [
+        "Parietal lobe",
+        "Right",
+    ]
 
 
 def test_pixelmed_accepts_the_template(tmp_path):

@@ -32,7 +32,9 @@ REJECTED_PLACE = (-30.0, 30.0, 20.0)
 def holds(ours, theirs):
     """Whether all that `theirs` says is said by `ours` too."""
     if isinstance(theirs, dict):
-        return all(key == "caveats" or holds(ours[key], value) for key, value in theirs.items())
+        verdict = (theirs.get("headline") or "").partition(";")[0]
+        stated = {key: value for key, value in theirs.items() if key not in ("caveats", "headline")}
+        return (ours.get("headline") or "").startswith(verdict) and all(holds(ours[key], stated[key]) for key in stated)
     if isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(holds, ours, theirs, strict=True))
     return ours == theirs
