@@ -7,7 +7,7 @@ demo: .venv/installed
 	.venv/bin/bmcad demo
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 tests/isolated .venv/bin/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 tests/isolated .venv/bin/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/installed-dev
 	.venv/bin/ruff check .

@@ -57,9 +57,12 @@ def item(dataset: Dataset, keyword: str) -> Dataset:
 
 
 def is_own(dataset: Dataset) -> bool:
-    """Whether bmcad made it. A router may rewrite either of the two marks."""
+    """Whether bmcad made it. An image needs only one of two marks, since a router may rewrite the other.
+
+    Contours go by their manufacturer alone: a program in which someone has edited them may keep the second mark.
+    """
     equipment = (text(one, "DeviceUID") for one in items(dataset, "ContributingEquipmentSequence"))
-    is_marked = DEVICE_UID in equipment and text(dataset, "SeriesDescription").startswith(MANUFACTURER)
+    is_marked = text(dataset, "Modality") == "MR" and DEVICE_UID in equipment
     return is_marked or text(dataset, "Manufacturer") == MANUFACTURER
 
 

@@ -171,7 +171,7 @@ def test_a_damaged_head_raises_an_alert_with_the_job_to_retry_and_a_hangup_chang
     assert "runs on cpu in" in node.log.read_text() or "runs on cuda" in node.log.read_text()
     assert node.status()["device"] in node.log.read_text()
 
-    (head,) = node.data.rglob("head-*")
+    head = max(node.data.rglob("head-*"), key=lambda path: path.stat().st_size)
     os.truncate(head, head.stat().st_size // 2)
     until(lambda: health().status_code == 503)
     (problem,) = node.status()["problems"]
