@@ -101,3 +101,7 @@ def test_the_node_takes_a_plan_and_sends_the_pdf_contours_and_series(start_node,
     of_now("DOC", 2)
     assert len(of_now("MR")) == len(series)
     assert "lesion 1, 20 Gy in 1 fraction" in node.command("show", "GENERATED-1").stdout
+    node.settle()
+    assert node.command("erase", "GENERATED-1", "--yes").returncode == 0
+    assert not list(node.data.glob("studies/*/*"))
+    assert not any(b"GENERATED-1" in path.read_bytes() for path in node.data.glob("tracker.sqlite*"))

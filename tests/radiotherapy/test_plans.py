@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 from pydicom.uid import generate_uid
 
-from bmcad.dicom.header import dataset_of
+from bmcad.dicom.header import Study, dataset_of
 from bmcad.errors import BmcadError
 from bmcad.pipeline.read_radiotherapy import read_radiotherapy
+from bmcad.radiotherapy.objects import PlanningCt
 from bmcad.rano.model import Therapy
 from bmcad.reporting.report_text import report_text
 from bmcad.reporting.result import result_of
 from bmcad.simulation.head import motion
+from bmcad.storage import rt_objects
 from tests.support.known import A, B, C, KnownPatient, near
 from tests.support.radiotherapy import Planning
 from tests.support.scans import save
@@ -150,3 +152,14 @@ def test_the_whole_brain_counts_for_the_lesions_known_then(patient):
     result = patient.result()
     assert (patient.doses(), result.untreated, result.lesions[2].earlier_dose_gy) == ({1: [30], 2: [30]}, [3], 30)
     assert "30 Gy in 10 fractions to the whole brain" in result.report_text
+
+
+def test_a_ct_outlives_its_images_only_if_a_plan_names_it(patient):
+    named, unnamed = patient.planning(on_ct=True), patient.planning(on_ct=True)
+    patient.receive(named.plan(None, [20], [A]))
+    with patient.store.write() as transaction:
+        for planning in (named, unnamed):
+            facts = PlanningCt(generate_uid(), planning.image.FrameOfReferenceUID, 100)
+            rt_objects.save(transaction, Study.read(planning.image), facts, "its.npz")
+        forgotten = [rt_objects.forget_unused_cts(transaction, one.image.StudyInstanceUID) for one in (named, unnamed)]
+    assert forgotten == [[], ["its.npz"]]
