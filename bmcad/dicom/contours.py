@@ -1,6 +1,6 @@
 """Outlines that other programs wrote, as SEG or RTSTRUCT: what each is called, and where it lies."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -21,6 +21,7 @@ LABEL_MAP_STORAGE = uid.UID("1.2.840.10008.5.1.4.1.1.66.7")
 SEG_CLASSES = (uid.SegmentationStorage, LABEL_MAP_STORAGE)
 CONTOUR_CLASSES = (*SEG_CLASSES, uid.RTStructureSetStorage)
 CLOSED = ("CLOSED_PLANAR", "CLOSEDPLANAR_XOR", "")
+TARGET_TYPES = ("GTV", "CTV", "PTV")
 FARTHEST_MM = 1e5
 SAME_PLANE_MM = 0.05
 
@@ -72,6 +73,12 @@ def read_structures(path: Path) -> list[Structure]:
     is_seg = text(instance.header, "SOPClassUID") in SEG_CLASSES
     with _reading():
         return list(_Segmentation(instance).structures() if is_seg else _regions(instance.header))
+
+
+def possible_targets(structures: Sequence[Structure]) -> list[Structure]:
+    """By their types alone. Some programs give every structure one type, which then says nothing."""
+    are_typed = len({one.kind for one in structures}) > 1
+    return [one for one in structures if one.kind in (*TARGET_TYPES, "") or not are_typed]
 
 
 @contextmanager

@@ -3,12 +3,13 @@
 import datetime as dt
 import math
 import re
+import uuid
 from collections.abc import MutableSequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.uid import generate_uid
+from pydicom.uid import UID, generate_uid
 
 MANUFACTURER = "bmcad"
 DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
@@ -156,6 +157,11 @@ class Study:
             referring_physician=text(dataset, "ReferringPhysicianName"),
             date=next(filter(None, dates), None) or date(dataset, "ContentDate"),
         )
+
+
+def derived_uid(instance_uid: str, part: object) -> UID:
+    """The same each time, for one part or form of an instance."""
+    return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{instance_uid} {part}').int}")
 
 
 def dataset_of(**elements: Any) -> Dataset:

@@ -13,7 +13,7 @@ HALF_SIDE_MM = 125
 WORKING_MM = 2
 # Hounsfield units.
 AIR = -1000
-BRAIN = (-5, 75)
+DARKEST_SOFT_TISSUE = -30
 BONE = 250
 GREY_SCALE = ((AIR, -200, 0, 60, 200, 1500), (0, 15, 30, 75, 85, 100))
 """It gives the brain's narrow range half of the histogram. The fine fit rests on bone and air instead."""
@@ -46,7 +46,7 @@ def _brain_centre(ct: Volume) -> Array | None:
     """The brain is the largest mass of soft tissue that the skull cuts off from the rest."""
     coarse = ct.resample(Grid.around(ct.grid.corners_lps_mm, 4), nearest=True, outside=AIR)
     bone = ndimage.maximum_filter(coarse.voxels > BONE, 2)
-    soft = (coarse.voxels > BRAIN[0] - 25) & (coarse.voxels < BONE) & ~bone
+    soft = (coarse.voxels > DARKEST_SOFT_TISSUE) & (coarse.voxels < BONE) & ~bone
     core = ndimage.distance_transform_edt(soft, 4) > NECK_MM
     regions = cc3d.connected_components(core)
     counts = np.bincount(regions[core], minlength=1) * coarse.grid.voxel_mm3 / 1000

@@ -12,11 +12,11 @@ from bmcad.config import Peer
 from bmcad.dicom.header import dataset_of, items, number, text
 from bmcad.network.patches import keep_answers_for_the_caller_while
 from bmcad.network.peers import PeerError, associate
+from bmcad.network.statuses import PROCESSING_FAILURE
 
 PUSH_MODEL, PUSH_MODEL_INSTANCE = uid.UID("1.2.840.10008.1.20.1"), uid.UID("1.2.840.10008.1.20.1.1")
 REQUEST = 1
 ALL_COMMITTED, SOME_FAILED = 1, 2
-PROCESSING_FAILURE, NO_SUCH_INSTANCE, CLASS_CONFLICT, CLASS_NOT_SUPPORTED = 0x0110, 0x0112, 0x0119, 0x0122
 LINGER_SECONDS = 2
 """How long an association is kept open for an answer that may come on it."""
 

@@ -1,11 +1,10 @@
 """The classes under which an object can be sent. Older archives do not know Comprehensive 3D SR."""
 
 import copy
-import uuid
 
 from pydicom import Dataset, uid
 
-from bmcad.dicom.header import items
+from bmcad.dicom.header import derived_uid, items
 
 SR_CLASSES = (uid.Comprehensive3DSRStorage, uid.ComprehensiveSRStorage, uid.EnhancedSRStorage)
 """bmcad's report has no 3D coordinates and no relationships by reference, so each of these can hold it."""
@@ -21,15 +20,12 @@ def as_class(dataset: Dataset, sop_class: uid.UID) -> Dataset:
     if sop_class == dataset.SOPClassUID:
         return dataset
 
-    def derived(instance_uid: str) -> uid.UID:
-        return uid.UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{instance_uid} {sop_class}').int}")
-
     report = copy.deepcopy(dataset)
     report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = sop_class
-    report.SOPInstanceUID = report.file_meta.MediaStorageSOPInstanceUID = derived(dataset.SOPInstanceUID)
+    report.SOPInstanceUID = report.file_meta.MediaStorageSOPInstanceUID = derived_uid(dataset.SOPInstanceUID, sop_class)
     for study in items(report, "PredecessorDocumentsSequence"):
         amended = study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
-        before, now = amended.ReferencedSOPInstanceUID, derived(amended.ReferencedSOPInstanceUID)
+        before, now = amended.ReferencedSOPInstanceUID, derived_uid(amended.ReferencedSOPInstanceUID, sop_class)
         amended.ReferencedSOPClassUID, amended.ReferencedSOPInstanceUID = sop_class, now
         for element in report.iterall():
             if element.keyword == "TextValue":

@@ -9,8 +9,8 @@ from pynetdicom import build_context
 from bmcad.config import Destination
 from bmcad.network.forms import as_class, classes_for
 from bmcad.network.peers import associate, echo
+from bmcad.network.statuses import CLASS_NOT_SUPPORTED, DUPLICATE
 
-DUPLICATE, CLASS_NOT_SUPPORTED = 0x0111, 0x0122
 STORED = {0x0000, 0x0001, 0x0107, 0x0116, DUPLICATE, *range(0xB000, 0xC000)}
 """Success, each warning, and "it is there already", which some servers give as the warning B00E."""
 

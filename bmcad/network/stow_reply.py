@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 from xml.etree import ElementTree
 
+from bmcad.network.statuses import PROCESSING_FAILURE
+
 STORED_LIST, FAILED_LIST, INSTANCE_UID, FAILURE_REASON = "00081199", "00081198", "00081155", "00081197"
-PROCESSING_FAILURE = 0x0110
 
 type Listed = dict[str, list[dict[str, str]]]
 """By the tag of each of the two lists: its items, as values by tag."""

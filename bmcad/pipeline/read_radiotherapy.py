@@ -8,7 +8,7 @@ from pydicom import uid
 
 from bmcad import limits
 from bmcad.dicom import radiotherapy
-from bmcad.dicom.contours import DrawnOn, Structure, read_structures
+from bmcad.dicom.contours import TARGET_TYPES, DrawnOn, Structure, possible_targets, read_structures
 from bmcad.dicom.ct import read_ct
 from bmcad.dicom.files import Instance, group_by
 from bmcad.dicom.header import Study, is_own, text
@@ -22,7 +22,6 @@ from bmcad.storage import rt_objects
 from bmcad.storage.heads import save_volume
 from bmcad.storage.store import Store, Transaction
 
-TARGET_TYPES = ("GTV", "CTV", "PTV")
 FINE_MM, COARSE_MM = 1, 3
 COARSE_FROM_MM = 100
 """The width of a contour from which its structure is drawn coarsely."""
@@ -96,9 +95,7 @@ def _read(group: Sequence[Instance]) -> tuple[RtObject, Volume | None]:
 
 
 def _structure_set(instance: Instance) -> StructureSet:
-    structures = read_structures(instance.path)
-    are_typed = len({one.kind for one in structures}) > 1
-    possible = (one for one in structures if one.contours and (one.kind in (*TARGET_TYPES, "") or not are_typed))
+    possible = (one for one in possible_targets(read_structures(instance.path)) if one.contours)
     targets: list[Target] = []
     for structure in possible:
         if names_a_target(structure.name, is_typed_as_one=structure.kind in TARGET_TYPES):

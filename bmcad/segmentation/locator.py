@@ -23,9 +23,9 @@ def framed(brain: Volume) -> Volume:
 
 
 class Locator:
-    def __init__(self, device: torch.device, weights: Path = WEIGHTS) -> None:
+    def __init__(self, device: torch.device) -> None:
         self.device, self.network = device, PlaceNet(len(NAMES))
-        self.network.load_state_dict(load_file(weights))
+        self.network.load_state_dict(load_file(WEIGHTS))
         self.network.to(device).eval()
 
     @torch.inference_mode()

@@ -15,7 +15,7 @@ from bmcad import limits
 from bmcad.config import Config, Destination
 from bmcad.dicom.header import text
 from bmcad.errors import BmcadError
-from bmcad.network import commitment
+from bmcad.network import commitment, statuses
 from bmcad.network.commitment import Answer, Reference
 from bmcad.network.peers import PeerError
 from bmcad.service.routes import KEPT_CLASSES
@@ -143,9 +143,9 @@ class Commitments:
 
 def _failure(class_uid: str, path: Path | None) -> int | None:
     if class_uid not in KEPT_CLASSES:
-        return commitment.CLASS_NOT_SUPPORTED
+        return statuses.CLASS_NOT_SUPPORTED
     if path is None:
-        return commitment.NO_SUCH_INSTANCE
+        return statuses.NO_SUCH_INSTANCE
     if not checksums.is_intact(path):
-        return commitment.PROCESSING_FAILURE
-    return None if read_file_meta_info(path).MediaStorageSOPClassUID == class_uid else commitment.CLASS_CONFLICT
+        return statuses.PROCESSING_FAILURE
+    return None if read_file_meta_info(path).MediaStorageSOPClassUID == class_uid else statuses.CLASS_CONFLICT

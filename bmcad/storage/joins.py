@@ -40,17 +40,12 @@ def lookalikes(transaction: Transaction, patient_id: int) -> list[Lookalike]:
     for record in (one for one in own if not one.has_placeholder_id):
         identity = patients.identity_of(record)
         alike = select(PatientRow).filter_by(likeness=identity.likeness).where(PatientRow.id != record.id)
+        decided = {one.other_id for one in decisions_on(transaction, record.id)}
         for row in transaction.scalars(alike):
             other, difference = patients.holder(transaction, row), identity.slip_from(patients.identity_of(row))
-            is_decided = any(one.other_id in (row.id, other.id) for one in decisions_on(transaction, record.id))
-            if difference and other.id != patient_id and not is_decided:
-                found[other.id] = Lookalike(
-                    patients.from_row(other),
-                    difference,
-                    first_date(transaction, other.id),
-                    bool(rt_objects.plans_of(transaction, other.id)),
-                )
-    return [one for one in found.values() if one.first_date or one.has_plans]
+            if difference and other.id != patient_id and decided.isdisjoint((row.id, other.id)):
+                found[other.id] = Lookalike(patients.from_row(other), difference, first_date(transaction, other.id))
+    return [one for key, one in found.items() if one.first_date or rt_objects.plans_of(transaction, key)]
 
 
 def first_date(transaction: Transaction, patient_id: int) -> dt.date | None:

@@ -133,7 +133,7 @@ class Findings:
         groups = {"new": self.assessment.new, "equivocal": self.assessment.equivocal, "target": self.assessment.targets}
         return next(
             (role for role, numbers in groups.items() if lesion.number in numbers),
-            "gone" if lesion.presence is Presence.ABSENT else "non-target",
+            "gone" if lesion.is_gone else "non-target",
         )
 
     def is_doubtful(self, lesion: LesionFinding) -> bool:

@@ -39,7 +39,6 @@ class Lookalike:
     difference: str
     first_date: dt.date | None
     """Of its analysed exams."""
-    has_plans: bool = False
 
 
 @dataclass(frozen=True, eq=False)

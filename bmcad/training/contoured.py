@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bmcad.dicom.classify import classify
-from bmcad.dicom.contours import CONTOUR_CLASSES, DrawnOn, Structure, read_structures
+from bmcad.dicom.contours import CONTOUR_CLASSES, DrawnOn, Structure, possible_targets, read_structures
 from bmcad.dicom.files import Instance, group_by, read_instance
 from bmcad.dicom.header import is_own, text
 from bmcad.dicom.stack import Stack
@@ -19,8 +19,6 @@ from bmcad.segmentation.labels import names_a_lesion, why_no_lesion
 from bmcad.training.cases import LESION
 from bmcad.training.labelled import LabelledScan
 
-TARGET_TYPES = ("GTV", "CTV", "PTV", "")
-"""Planning systems often type every target PTV, so among these the name decides."""
 WIDEST_LESION_MM = 100
 
 
@@ -41,7 +39,7 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[LabelledS
         name = str(contours[0].path.relative_to(folder))
         patient = hashlib.sha256(text(contours[0].header, "PatientID").encode()).hexdigest()
         try:
-            verdicts = [verdict for one in contours for verdict in _verdicts(read_structures(one.path), wanted)]
+            verdicts = list(_verdicts(contours, wanted))
         except BmcadError as error:
             raise BmcadError(f"case {name}: {error}") from error
         listed = tuple((structure.name, reason) for structure, reason in verdicts)
@@ -64,14 +62,16 @@ def _source_of(contours: Instance, series: dict[str, list[Instance]], folder: Pa
     return fitting[0]
 
 
-def _verdicts(structures: Sequence[Structure], wanted: re.Pattern[str] | None) -> list[tuple[Structure, str | None]]:
-    """Each with the reason why it is left, or None if it is taken for a lesion."""
-    # Some programs give every structure one type, which then says nothing.
-    are_typed = len({one.kind for one in structures}) > 1
-    return [(one, _why_left(one, wanted, are_typed)) for one in structures]
+def _verdicts(contours: Sequence[Instance], wanted: re.Pattern[str] | None) -> Iterator[tuple[Structure, str | None]]:
+    """Each structure with the reason why it is left, or None if it is taken for a lesion."""
+    for instance in contours:
+        structures = read_structures(instance.path)
+        possible = possible_targets(structures)
+        yield from ((one, _why_left(one, wanted, one in possible)) for one in structures)
 
 
-def _why_left(structure: Structure, wanted: re.Pattern[str] | None, are_typed: bool) -> str | None:
+def _why_left(structure: Structure, wanted: re.Pattern[str] | None, may_be_a_target: bool) -> str | None:
+    """Planning systems often type every target PTV, so among possible targets the name decides."""
     name, kind, contours = structure.name, structure.kind, structure.contours
     if contours == []:
         return "no closed contour"
@@ -82,7 +82,7 @@ def _why_left(structure: Structure, wanted: re.Pattern[str] | None, are_typed: b
         return reason
     if contours is None:
         return None if names_a_lesion(name) or names_a_lesion(kind) else "not named like a lesion"
-    if are_typed and kind not in TARGET_TYPES:
+    if not may_be_a_target:
         return f"its type is {kind}"
     if max(np.ptp(points, axis=0).max() for points in contours) > WIDEST_LESION_MM:
         return f"over {WIDEST_LESION_MM} mm across"
@@ -94,7 +94,7 @@ def _read(
 ) -> tuple[Volume, Volume]:
     try:
         image = Stack.build(images).load()
-        verdicts = [verdict for one in contours for verdict in _verdicts(read_structures(one.path), wanted)]
+        verdicts = list(_verdicts(contours, wanted))
         taken = [structure for structure, reason in verdicts if reason is None]
         if not taken:
             raise BmcadError("no structure is named like a lesion; name them with --structures")

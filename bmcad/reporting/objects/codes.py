@@ -12,6 +12,7 @@ PRIVATE = "99BMCAD"
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
 ENGLISH = Code("en", "RFC5646", "English")
 DEVICE = Code("121007", "DCM", "Device")
+PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
 MRI = Code("25056-3", "LN", "MRI unspecified body region")
 QUALITATIVE_EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")

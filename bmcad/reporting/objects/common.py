@@ -13,6 +13,7 @@ from bmcad.dicom.header import DEVICE_UID, MANUFACTURER, Study, dataset_of
 from bmcad.dicom.source import Slice, Source, study_dataset
 from bmcad.imaging.volume import Array
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
+from bmcad.reporting.objects.codes import PROCESSING_EQUIPMENT, coded
 
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf", "prior", "difference")
 FIRST_SERIES_NUMBER = 9900
@@ -81,13 +82,26 @@ class Issue:
 
 def _algorithm() -> Dataset:
     """Archives that follow IHE AI Results find a product's objects by this item."""
-    purpose = dataset_of(CodeValue="109102", CodingSchemeDesignator="DCM", CodeMeaning="Processing Equipment")
     return dataset_of(
-        PurposeOfReferenceCodeSequence=[purpose],
+        PurposeOfReferenceCodeSequence=[coded(PROCESSING_EQUIPMENT)],
         Manufacturer=MANUFACTURER,
         ManufacturerModelName="bmcad",
         SoftwareVersions=__version__,
         DeviceUID=DEVICE_UID,
+    )
+
+
+def image_plane(source: Source) -> Dataset:
+    """What all of the source's slices share."""
+    grid = source.grid
+    return dataset_of(
+        Modality="MR",
+        FrameOfReferenceUID=source.frame_of_reference_uid,
+        Rows=grid.shape[1],
+        Columns=grid.shape[2],
+        PixelSpacing=decimals(grid.spacing_mm[1:]),
+        SliceThickness=decimals(grid.spacing_mm[:1])[0],
+        ImageOrientationPatient=decimals(grid.axes.T[[2, 1]]),
     )
 
 

@@ -11,7 +11,7 @@ from bmcad.imaging.volume import Array
 from bmcad.reporting.lesion_words import location
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
 from bmcad.reporting.objects import codes, common
-from bmcad.reporting.objects.common import Issue, decimals, image_reference, instance_references
+from bmcad.reporting.objects.common import Issue, decimals, image_plane, image_reference, instance_references
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.tracking.findings import Findings
 
@@ -68,10 +68,7 @@ def _tidy_slice(issue: Issue, source: Source, index: int) -> Dataset:
     """highdicom refuses much that scanners write, so it gets regular single-frame slices, named by their index."""
     grid = source.grid
     dataset = issue.stand_in(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}")
-    dataset.Modality, dataset.FrameOfReferenceUID = "MR", source.frame_of_reference_uid
-    dataset.Rows, dataset.Columns = grid.shape[1:]
-    dataset.PixelSpacing, dataset.SliceThickness = decimals(grid.spacing_mm[1:]), decimals(grid.spacing_mm[:1])[0]
+    dataset.update(image_plane(source))
     (dataset.SpacingBetweenSlices,) = decimals(np.abs(grid.affine[:3, :1].T @ np.cross(*grid.axes.T[1:])))
-    dataset.ImageOrientationPatient = decimals(grid.axes.T[[2, 1]])
     dataset.ImagePositionPatient = decimals(grid.to_lps([index, 0, 0]))
     return dataset

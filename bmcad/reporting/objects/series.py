@@ -4,16 +4,15 @@ Each is stored as one file, which holds every slice. `instances_in` makes the si
 """
 
 import datetime as dt
-import uuid
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 from scipy import ndimage
 
-from bmcad.dicom.header import dataset_of
+from bmcad.dicom.header import dataset_of, derived_uid
 from bmcad.dicom.source import Source
 from bmcad.imaging.volume import Array, Volume
-from bmcad.reporting.objects.common import Issue, decimals, image_reference
+from bmcad.reporting.objects.common import Issue, decimals, image_plane, image_reference
 from bmcad.reporting.pictures.images import Images
 from bmcad.storage.heads import LEVELS_PER_MEDIAN
 
@@ -63,21 +62,15 @@ def _series(issue: Issue, kind: str, source: Source, pixels: Array) -> Dataset:
         )
         for index, one in enumerate(source.slices)
     ]
+    dataset.update(image_plane(source))
     dataset.update(
         dataset_of(
-            Modality="MR",
             BodyPartExamined="BRAIN",
             PatientPosition="",
-            FrameOfReferenceUID=source.frame_of_reference_uid,
             PositionReferenceIndicator="",
-            ImageOrientationPatient=decimals(grid.axes.T[[2, 1]]),
-            PixelSpacing=decimals(grid.spacing_mm[1:]),
-            SliceThickness=decimals(grid.spacing_mm[:1])[0],
             ScanningSequence="RM",
             SequenceVariant="NONE",
             **dict.fromkeys(["ScanOptions", "MRAcquisitionType", "RepetitionTime", "EchoTime", "EchoTrainLength"]),
-            Rows=grid.shape[1],
-            Columns=grid.shape[2],
             SamplesPerPixel=1,
             PhotometricInterpretation="MONOCHROME2",
             BitsAllocated=16,
@@ -101,7 +94,7 @@ def instances_in(stored: Dataset) -> list[Dataset]:
     images, length = [], 2 * stored.Rows * stored.Columns
     for index, frame in enumerate(stored.PerFrameFunctionalGroupsSequence):
         image = Dataset(shared | {element.tag: element for element in frame})
-        image.SOPInstanceUID = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{stored.SOPInstanceUID} {index}').int}"
+        image.SOPInstanceUID = derived_uid(stored.SOPInstanceUID, index)
         image.add_new("PixelData", "OW", stored.PixelData[index * length : (index + 1) * length])
         image.file_meta = FileMetaDataset()
         image.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
