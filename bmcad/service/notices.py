@@ -1,4 +1,4 @@
-"""Gathers what the node turns away, so that a CT of a thousand images costs one write to the database."""
+"""Gathers what the node turns away, so that a series of a thousand images costs one write to the database."""
 
 import threading
 from collections import Counter

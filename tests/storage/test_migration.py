@@ -32,9 +32,11 @@ REJECTED_PLACE = (-30.0, 30.0, 20.0)
 def holds(ours, theirs):
     """Whether all that `theirs` says is said by `ours` too."""
     if isinstance(theirs, dict):
-        verdict = (theirs.get("headline") or "").partition(";")[0]
+        # A headline may name more than it did, but keeps each of its parts.
+        own_parts, their_parts = ((one.get("headline") or "").split("; ") for one in (ours, theirs))
+        is_kept = all(any(own.startswith(part) for own in own_parts[1:]) for part in their_parts[1:])
         stated = {key: value for key, value in theirs.items() if key not in ("caveats", "headline")}
-        return (ours.get("headline") or "").startswith(verdict) and all(holds(ours[key], stated[key]) for key in stated)
+        return own_parts[0] == their_parts[0] and is_kept and all(holds(ours[key], stated[key]) for key in stated)
     if isinstance(theirs, list):
         return len(ours) == len(theirs) and all(map(holds, ours, theirs, strict=True))
     return ours == theirs
