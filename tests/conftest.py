@@ -91,6 +91,7 @@ def start_node(tmp_path):
 
 @pytest.fixture
 def page():
+    """With WebGL, which OHIF needs."""
     from playwright.sync_api import sync_playwright
 
     flags = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader", "--ignore-gpu-blocklist", "--disable-quic"]

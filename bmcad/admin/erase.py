@@ -11,11 +11,13 @@ from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import Study, text
 from bmcad.dicom.source import study_dataset
 from bmcad.errors import BmcadError, UnknownPatientError
-from bmcad.storage import checksums, erasure, exams, patients, reports, turned_away
+from bmcad.reporting.words import number_of
+from bmcad.storage import audit, checksums, erasure, exams, patients, reports, turned_away
+from bmcad.storage.audit import Action
 from bmcad.storage.store import Store, Transaction
 
 
-def erase(store: Store, name: str) -> int:
+def erase(store: Store, name: str, author: str) -> int:
     """Returns the number of studies that named the patient, those not yet filed and those since corrected included.
 
     Files go first: if this is interrupted, the rows remain and it can be run again.
@@ -36,8 +38,9 @@ def erase(store: Store, name: str) -> int:
             _erase_former_id(store, transaction, exam_id, external_id)
         erasure.erase_emptied_records(transaction, former_ids)
         was_turned_away = turned_away.erase(transaction, external_ids, studies)
-    if not (studies or moved or patient_id or was_turned_away):
-        raise UnknownPatientError("no patient has that ID")
+        if not (studies or moved or patient_id or was_turned_away):
+            raise UnknownPatientError("no patient has that ID")
+        audit.record(transaction, author, Action.ERASURE, number_of(len(studies), "study", "studies"), patient_id)
     for copy in store.folder.glob("before-migration-*"):
         copy.unlink()
     if not store.compact():

@@ -25,8 +25,22 @@ def node_status(store: Store, config: Config) -> dict[str, Any]:
         "device_problem": node_notes.read(store, Topic.DEVICE_PROBLEM) if is_running else None,
         "database_problem": node_notes.read(store, Topic.DATABASE_PROBLEM),
         "disk_free_gb": round(shutil.disk_usage(store.folder).free / BYTES_PER_GB, 1),
+        "disk_problem": disk_problem(store, config),
         **work,
     }
+
+
+def disk_problem(store: Store, config: Config) -> str | None:
+    least_gb = config.node.min_free_gb
+    if shutil.disk_usage(store.folder).free >= least_gb * BYTES_PER_GB:
+        return None
+    return f"too little disk is free, so every image is refused; node.min_free_gb asks for {least_gb:g} GB"
+
+
+def is_working(status: dict[str, Any]) -> bool:
+    """Whether anything is arriving, queued, due to be reported or still to be sent."""
+    waiting = status["queue"]["receiving"] + status["queue"]["queued"] + status["reports_due"]
+    return bool(waiting) or any(destination["pending"] for destination in status["destinations"])
 
 
 def find(store: Store, name: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:

@@ -64,10 +64,6 @@ def plain(value: object) -> str:
     return "" if value is None else re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", " ", str(value))
 
 
-def when(seconds: float | None) -> str:
-    return time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(seconds)) if seconds else ""
-
-
 def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Plain columns, which never cut a UID or a reason short."""
     lines = [list(titles), *([plain(cell) for cell in row] for row in rows)]

@@ -39,9 +39,14 @@ def _draft(config: Path, patient: str, propose: Callable[[Reader, int], Proposal
 
 
 @app.command()
-def reject(patient: PatientName, lesion: int, config: ConfigFile) -> None:
-    """It is not a lesion, at this exam or any other."""
-    _draft(config, patient, lambda reader, _: reader.reject(lesion))
+def reject(
+    patient: PatientName,
+    lesion: int,
+    config: ConfigFile,
+    why: Annotated[str, typer.Option(help="What it is instead, such as a vessel.")] = "",
+) -> None:
+    """It is not a lesion, in any exam: earlier, this one or later."""
+    _draft(config, patient, lambda reader, _: reader.reject(lesion, why))
 
 
 @app.command()
@@ -168,6 +173,8 @@ def send(patient: PatientName, config: ConfigFile) -> None:
     """Make the draft count. The node amends each report that it changes."""
     from bmcad.review.draft import send_draft
 
-    with opened_patient(config, patient) as (store, _, patient_id):
+    with opened_patient(config, patient) as (store, loaded, patient_id):
         count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"
     print(f"Sent {number_of(count, 'decision')}. The node amends the reports {when}.")
+    if loaded.node.hold_results:
+        print("They will be held until `bmcad release`.")

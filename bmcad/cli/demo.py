@@ -5,21 +5,26 @@ import secrets
 import signal
 import tempfile
 import threading
+import time
 from contextlib import closing, suppress
 from pathlib import Path
 
 from PIL import Image
 from pydicom import Dataset
 
-from bmcad.admin.users import ADMIN, set_user
+from bmcad.admin.status import is_working, node_status
+from bmcad.admin.users import add_user
 from bmcad.config import Config, Console, Destination, Node, Peer
 from bmcad.console.app import create_app
+from bmcad.errors import BmcadError
 from bmcad.service.daemon import running_node
 from bmcad.service.logs import start_logging
 from bmcad.simulation.pacs import LOOPBACK, Pacs, free_port
 from bmcad.simulation.patients import FIRST, OTHERS
+from bmcad.storage.states import UserRole
 from bmcad.storage.store import Store
 
+POLL_SECONDS = 0.2
 FILE_NAMES = {"SEG": "seg", "SR": "sr", "OT": "picture"}
 
 
@@ -36,26 +41,36 @@ def run_demo(out: Path, with_console: bool) -> None:
             console=Console(port=free_port()) if with_console else None,
         )
         node = Peer(ae_title=config.node.ae_title, host=LOOPBACK, port=config.node.port)
-        with running_node(config, create_app, assume_t1c=True):
+        with running_node(config, create_app, assume_t1c=True), closing(Store(Path(folder))) as store:
             for name, images in zip(("baseline", "follow-up"), FIRST.exams(), strict=True):
                 print(f"\nSending the {name}: a generated head with simulated lesions", flush=True)
                 pacs.send(node, images)
+                wait_while_working(store, config)
                 _collect(pacs, images[0].StudyInstanceUID, name, out)
             print(f"\nSaved the objects and summary.png in {out}", flush=True)
             if config.console:
-                _keep_console_open(pacs, node, Path(folder), config.console)
+                _keep_console_open(pacs, node, store, config)
 
 
-def _keep_console_open(pacs: Pacs, node: Peer, folder: Path, console: Console) -> None:
+def wait_while_working(store: Store, config: Config) -> None:
+    """For as long as it takes: the node itself gives up on a study that hangs."""
+    while is_working(status := node_status(store, config)):
+        if problems := status["report_problems"]:
+            raise BmcadError(f"the reports cannot be written: {problems[0]}")
+        time.sleep(POLL_SECONDS)
+
+
+def _keep_console_open(pacs: Pacs, node: Peer, store: Store, config: Config) -> None:
+    assert config.console
     for patient in OTHERS:
         print(f"Sending generated patient {patient.number}...", flush=True)
         for images in patient.exams():
             pacs.send(node, images)
-    pacs.wait_for(lambda one: one.Modality == "SR", sum(len(patient.diameters_mm) for patient in (FIRST, *OTHERS)))
+    wait_while_working(store, config)
     password = secrets.token_urlsafe(12)
-    with closing(Store(folder)) as store:
-        set_user(store, "demo", ADMIN, password)
-    print(f"\nThe console is at http://{console.host}:{console.port}/\nLog in as demo, with the password {password}")
+    add_user(store, "demo", UserRole.ADMIN, password, author="demo")
+    print(f"\nThe console is at http://{config.console.host}:{config.console.port}/")
+    print(f"Log in as demo, with the password {password}")
     print("Both last until you press Ctrl-C.", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):

@@ -1,6 +1,7 @@
 """Commands that run the node and look after it."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -95,7 +96,7 @@ def retry(
 
     with opened(config) as (store, _):
         if study:
-            retry_study(store, study, again)
+            retry_study(store, study, operator(), again)
         else:
             retry_sending(store)
     print("Queued.")
@@ -118,13 +119,27 @@ def give_up(
     print(f"{'Queued' if undo else 'Gave up'} {number_of(count, 'delivery', 'deliveries')}.")
 
 
+@app.command("audit")
+def export_audit_trail(config: ConfigFile, out: Annotated[Path, typer.Option(help="The CSV file to write.")]) -> None:
+    """Export the audit trail."""
+    from bmcad.admin.audit_export import export_audit
+    from bmcad.storage.audit import Filters
+
+    os.umask(0o077)
+    with opened(config) as (store, _), out.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(export_audit(store, Filters(), operator()))
+    print(f"Wrote {out}")
+
+
 @app.command("backup")
 def make_backup(folder: Path, config: ConfigFile) -> None:
     """Copy the data folder into an empty FOLDER, while the node runs."""
     from bmcad.admin.backup import backup
+    from bmcad.storage import audit
 
     with opened(config) as (store, _):
         backup(store, folder)
+        audit.note(store, operator(), audit.Action.EXPORT, "a backup")
     print(f"Backed up to {folder}")
 
 

@@ -1,6 +1,7 @@
 """Commands on the tracker's patients."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,10 +16,9 @@ from bmcad.cli.common import (
     plain,
     showing_progress,
     table,
-    when,
 )
 from bmcad.errors import BmcadError
-from bmcad.reporting.words import number_of
+from bmcad.reporting.words import number_of, when
 
 if TYPE_CHECKING:
     from bmcad.storage.store import Store
@@ -91,10 +91,12 @@ def show(
 ) -> None:
     """Show a patient's course as a table and a plot."""
     from bmcad.reporting.pictures.curve import draw_curve
+    from bmcad.storage import audit
     from bmcad.storage.history import read_course
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
         course = read_course(store, loaded.response, patient_id, draft)
+        audit.note(store, operator(), audit.Action.VIEW, "course", patient_id)
     show_course(course)
     if plot:
         draw_curve(course.findings[course.exam_named(None)], 900, 480).save(plot, "PNG")
@@ -109,6 +111,7 @@ def export(
     """Export a patient or a cohort."""
     from bmcad.cohort.export import write_csv, write_json
     from bmcad.progress import counted
+    from bmcad.storage import audit
     from bmcad.storage.history import read_course
     from bmcad.storage.patients import every, named
 
@@ -119,6 +122,8 @@ def export(
     with opened(config) as (store, loaded), showing_progress() as progress:
         with store.read() as transaction:
             keys = [named(transaction, name) for name in patients] if patients else every(transaction)
+        for key in keys if patients else [None]:
+            audit.note(store, operator(), audit.Action.EXPORT, "results" if key else "every patient's results", key)
         with out.open("w", encoding="utf-8", newline="") as file:
             write((read_course(store, loaded.response, key) for key in counted(keys, "Exporting", progress)), file)
     print(f"Wrote {out}")
@@ -128,10 +133,12 @@ def export(
 def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="An empty folder.")]) -> None:
     """Export the exams that readers have corrected, as data for `bmcad train`."""
     from bmcad.cohort import dataset
+    from bmcad.storage import audit
 
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
         count = dataset.export_dataset(store, loaded, out, progress)
+        audit.note(store, operator(), audit.Action.EXPORT, f"{number_of(count, 'exam')} to train on")
     print(
         f"Wrote {number_of(count, 'case')} to {out}" if count else "No reader has corrected an exam; nothing written."
     )
@@ -139,11 +146,18 @@ def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="A
 
 @app.command("release")
 def release_held(patient: PatientName, config: ConfigFile) -> None:
-    """Send a patient's held results."""
-    from bmcad.review.release import release
+    """Print a patient's held results, and send them. On a terminal it asks first."""
+    from bmcad.review.sign_off import held_reports, release
 
     with opened_patient(config, patient) as (store, _, patient_id):
-        print(f"Released {number_of(release(store, patient_id, operator()), 'report')}.")
+        with store.read() as transaction:
+            held = held_reports(transaction, patient_id)
+        for result in (report.result for report in held):
+            print(plain(f"{result['study_date']}  {result['reason'] or result['headline']}"))
+        if held and sys.stdin.isatty():
+            typer.confirm("Release these?", abort=True)
+        released, _ = release(store, patient_id, operator(), [report.id for report in held])
+    print(f"Released {number_of(released, 'report')}.")
 
 
 @app.command("join")
@@ -183,5 +197,5 @@ def erase_patient(
     with opened(config) as (store, _):
         if not yes:
             typer.confirm("This cannot be undone. Erase the patient?", abort=True)
-        erased = number_of(erase(store, patient), "study", "studies")
+        erased = number_of(erase(store, patient, operator()), "study", "studies")
     print(f"Erased {erased}. Backups, exports and the PACS still hold their own copies.")

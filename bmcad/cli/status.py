@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from bmcad.cli.common import table, when
-from bmcad.reporting.words import number_of
+from bmcad.cli.common import table
+from bmcad.reporting.words import number_of, when
 
 type Rows = list[dict[str, Any]]
 
@@ -11,7 +11,7 @@ type Rows = list[dict[str, Any]]
 def show_status(status: dict[str, Any]) -> None:
     state = f"running, on {status['device'] or 'no device yet'}" if status["running"] else "NOT running"
     print(f"bmcad {status['version']} is {state}; {status['disk_free_gb']} GB free")
-    for problem in filter(None, (status["database_problem"], status["device_problem"])):
+    for problem in filter(None, (status["disk_problem"], status["database_problem"], status["device_problem"])):
         print(f"WARNING: {problem}")
     print("Studies:", ", ".join(f"{count} {state}" for state, count in status["queue"].items()))
     if status["held_reports"]:

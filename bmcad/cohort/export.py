@@ -1,11 +1,11 @@
 """Patients' courses as JSON, or as CSV with a row for each lesion at each exam."""
 
-import csv
 import json
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
 from bmcad.reporting.result import result_of
+from bmcad.reporting.spreadsheet import csv_lines
 from bmcad.tracking.course import Course
 from bmcad.tracking.standing import remark_on, state_of
 
@@ -66,10 +66,8 @@ def write_json(courses: Iterable[Course], file: TextIO) -> None:
 
 
 def write_csv(courses: Iterable[Course], file: TextIO) -> None:
-    writer = csv.DictWriter(file, EXAM_COLUMNS + RESPONSE_COLUMNS + LESION_COLUMNS, extrasaction="ignore")
-    writer.writeheader()
-    for course in courses:
-        writer.writerows({key: _as_text(value) for key, value in row.items()} for row in _rows(patient_json(course)))
+    rows = (row for course in courses for row in _rows(patient_json(course)))
+    file.writelines(csv_lines(EXAM_COLUMNS + RESPONSE_COLUMNS + LESION_COLUMNS, rows))
 
 
 def _rows(patient: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -79,8 +77,3 @@ def _rows(patient: dict[str, Any]) -> Iterator[dict[str, Any]]:
         lesions = [{"state": "seen"} | lesion for lesion in exam["lesions"]] + exam["lesions_not_seen"]
         for lesion in lesions or [{}]:
             yield patient | exam | response | sums | lesion
-
-
-def _as_text(value: Any) -> Any:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value

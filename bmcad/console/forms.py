@@ -12,11 +12,15 @@ def proposal_from_form(reader: Reader) -> Proposal:
     form = request.form
     lesions, exam = form.getlist("lesion", int), form.get("exam", type=int) or 0
     if "exam" in form and exam not in reader.course.exams:
-        abort(404)
+        abort(404, "That exam is no longer in this patient's course.")
     try:
         match form["kind"], lesions:
-            case "reject" | "confirm" as kind, [lesion]:
-                return getattr(reader, kind)(lesion)
+            case "reject", [lesion]:
+                return reader.reject(lesion, form.get("why", ""))
+            case "confirm", [lesion]:
+                return reader.confirm(lesion)
+            case "dismiss", _ if exam:
+                return reader.dismiss(int(form["candidate"]), exam)
             case "link", [first, second]:
                 return reader.link(first, second)
             case "unlink", [lesion] if exam:

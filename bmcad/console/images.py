@@ -7,75 +7,95 @@ import numpy as np
 from flask import Blueprint, Response, abort, g, request, url_for
 from PIL import Image
 
-from bmcad.imaging.volume import Array, Grid
+from bmcad import limits
+from bmcad.console.arguments import analysed_exam, key
+from bmcad.errors import OutOfDateError
+from bmcad.imaging.planes import plane_of
+from bmcad.imaging.volume import Grid
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
-from bmcad.reporting.pictures.curve import draw_curve
+from bmcad.reporting.pictures.curve import draw_curve, draw_lesion_curves
 from bmcad.reporting.pictures.tiles import tile
 from bmcad.review.corrections import find_correction, read_correction
-from bmcad.storage import exams
-from bmcad.storage.heads import load_head
+from bmcad.review.printing import report_as_pdf
+from bmcad.storage.heads import load_head, load_pixels
 from bmcad.storage.history import read_course
 from bmcad.storage.outlines import level_sets
-from bmcad.tracking.findings import Findings
-from bmcad.tracking.history import Exam
 
-pages = Blueprint("images", __name__)
-MAX_PIXELS = 800
+pages = Blueprint("images", __name__, url_prefix="/exams/<key:exam_id>")
+MOST_TILE_PIXELS, MOST_PLANE_PIXELS = 800**2, 2048**2
+FARTHEST_MM = 1e5
+CHART_PIXELS = (600, 300)
 
 
 def slice_url(exam_id: int, view: Grid, outlines: Iterable[tuple[int, str]] = (), correction: int | None = None) -> str:
-    """`outlines` are (key, role). Adding `&step=N` moves the slice N mm upwards."""
-    numbers = "_".join(f"{value:.5f}" for value in view.affine[:3].ravel())
+    """`outlines` are (key, role)."""
     drawn = "_".join(f"{key}.{role}" for key, role in outlines)
-    return url_for(
-        "images.slice_png", exam_id=exam_id, view=numbers, pixels=view.shape[1], outlines=drawn, correction=correction
-    )
+    return url_for("images.slice_png", exam_id=exam_id, grid=_as_text(view, 5), outlines=drawn, correction=correction)
 
 
-def outlines_of(findings: Findings) -> list[tuple[int, str]]:
-    return [(key, findings.emphasis(lesion)) for lesion in findings.lesions for key in lesion.outline_keys]
+def planes_url(exam_id: int, file: str, grid: Grid) -> str:
+    """One of an exam's files on a grid in its coordinates. `&axis=A&index=N` picks a plane."""
+    return url_for("images.plane", exam_id=exam_id, file=file, grid=_as_text(grid, 9))
 
 
-def requested_view() -> Grid:
+def _as_text(grid: Grid, digits: int) -> str:
+    return "_".join([*map(str, grid.shape), *(f"{value:.{digits}f}" for value in grid.affine[:3].ravel())])
+
+
+def _requested_grid() -> Grid:
     try:
-        affine: Array = np.array(request.values["view"].split("_"), float).reshape(3, 4)
-        pixels, step = int(request.values["pixels"]), float(request.values.get("step", 0))
+        numbers = np.array(request.args["grid"].split("_"), float)
+        shape, affine = numbers[:3], numbers[3:].reshape(3, 4)
     except ValueError:
         abort(400)
-    if not (
-        16 <= pixels <= MAX_PIXELS
-        and np.abs([*affine.ravel(), step]).max() < 1e5
-        and abs(np.linalg.det(affine[:, :3])) > 1e-6
-    ):
+    is_sound = np.abs(numbers).max() < FARTHEST_MM and abs(np.linalg.det(affine[:, :3])) > 1e-6
+    if not (is_sound and shape.min() >= 1 and shape.prod() <= limits.SERIES_VOXELS):
         abort(400)
-    return Grid.build(
-        (1, pixels, pixels), affine[:, :3], affine[:, 3] + step * affine[:, 0] / np.linalg.norm(affine[:, 0])
-    )
+    return Grid.build(shape, affine[:, :3], affine[:, 3])
 
 
-def analysed_exam(exam_id: int) -> Exam:
-    with g.store.read() as transaction:
-        exam = exams.get(transaction, exam_id)
-    return exam if exam and exam.facts else abort(404)
-
-
-@pages.get("/exams/<int(max=9999999999):exam_id>/slice.png")
+@pages.get("/slice.png")
 def slice_png(exam_id: int) -> Response:
-    exam, view = analysed_exam(exam_id), requested_view()
+    exam, view = analysed_exam(exam_id), _requested_grid()
+    if np.prod(view.shape) > MOST_TILE_PIXELS:
+        abort(400)
     drawn = [part.partition(".") for part in request.args.get("outlines", "").split("_")]
     roles = {int(key): role for key, _, role in drawn if key.isdecimal() and len(key) < 12 and role in ROLE_COLOURS}
     with g.store.read() as transaction:
         outlines = [(level_set, ROLE_COLOURS[roles[key]]) for key, level_set in level_sets(transaction, roles).items()]
-    if correction_id := request.args.get("correction", type=int):
+    if correction_id := request.args.get("correction", type=key):
         proposed = read_correction(g.store, *find_correction(g.store, correction_id))
         outlines += [(level_set, ROLE_COLOURS["equivocal"]) for level_set in proposed]
     return _png(tile(load_head(g.store, exam).levels, view, outlines, sides=view.shape[1] > 200))
 
 
-@pages.get("/patients/<int(max=9999999999):patient_id>/curve.png")
-def curve_png(patient_id: int) -> Response:
-    course = read_course(g.store, g.config.response, patient_id, drafts=True)
-    return _png(draw_curve(course.findings[course.exam_named(None)], 640, 340))
+@pages.get("/plane")
+def plane(exam_id: int) -> Response:
+    """Row by row, as 16-bit little-endian numbers. A header gives the brain's median."""
+    exam, grid, file = analysed_exam(exam_id), _requested_grid(), request.args["file"]
+    assert exam.facts
+    axis, index = (request.args.get(name, -1, type=key) for name in ("axis", "index"))
+    if not (0 <= axis < 3 and 0 <= index < grid.shape[axis]):
+        abort(400)
+    if np.prod(grid.shape) > MOST_PLANE_PIXELS * grid.shape[axis]:
+        abort(400)
+    if file not in (exam.facts.viewed_file, *(series.file for series in exam.facts.aligned_series)):
+        raise OutOfDateError("that exam has been analysed again; open it again")
+    pixels = load_pixels(g.store, exam, file)
+    content = plane_of(pixels.levels, grid, axis, index).astype("<u2").tobytes()
+    return Response(content, mimetype="application/octet-stream", headers={"X-Median": str(pixels.median)})
+
+
+@pages.get("/<any(sum, lesions):curve>.png")
+def curve_png(exam_id: int, curve: str) -> Response:
+    course = read_course(g.store, g.config.response, analysed_exam(exam_id).patient_id, drafts=True)
+    draw = draw_curve if curve == "sum" else draw_lesion_curves
+    return _png(draw(course.findings.get(exam_id) or abort(404), *CHART_PIXELS))
+
+
+@pages.get("/report.pdf")
+def report_pdf(exam_id: int) -> Response:
+    return Response(report_as_pdf(g.store, g.config, analysed_exam(exam_id), g.user.name), mimetype="application/pdf")
 
 
 def _png(image: Image.Image) -> Response:

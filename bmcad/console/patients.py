@@ -1,38 +1,28 @@
-"""The readers' pages: the worklist, a patient's course, the viewer, and their forms."""
+"""A patient's page, and its forms."""
 
+from dataclasses import asdict
 from urllib.parse import quote
 
-import numpy as np
-from flask import Blueprint, abort, flash, g, redirect, render_template, request, url_for
+from flask import Blueprint, flash, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from bmcad.console.arguments import key, this_page, wants_json
 from bmcad.console.forms import proposal_from_form
-from bmcad.console.images import analysed_exam, outlines_of, requested_view, slice_url
-from bmcad.console.views import Views
-from bmcad.errors import BmcadError
-from bmcad.imaging.volume import point
+from bmcad.console.lesion_grid import LesionGrid
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
-from bmcad.reporting.pictures.tiles import plane
+from bmcad.reporting.report_text import report_text
 from bmcad.reporting.words import number_of
-from bmcad.review import corrections
+from bmcad.review import sign_off
+from bmcad.review.arrival import versions
 from bmcad.review.draft import decide, discard_draft, send_draft
 from bmcad.review.identity import join_records, separate_records
-from bmcad.review.outlining import add_missed_lesion
-from bmcad.review.release import release
-from bmcad.review.worklist import worklist
-from bmcad.storage.corrections import proposals
-from bmcad.storage.history import read_course, read_history
-from bmcad.storage.joins import decisions_on
-from bmcad.storage.patients import joined_with
-from bmcad.storage.reports import of_exams as reports_of
-from bmcad.tracking.course import Course
+from bmcad.review.record import PatientRecord, sending_update
+from bmcad.storage import audit
 from bmcad.tracking.history import Exam
+from bmcad.tracking.set_aside import rejected_lesions
 from bmcad.tracking.standing import remark_on, state_of
 
-pages = Blueprint("patients", __name__)
-SAME_SITE_MM = 5
-TILE_MM, TILE_PIXELS = 64, 256
-PATIENT, EXAM, CORRECTION = (f"/{name}s/<int(max=9999999999):{name}_id>" for name in ("patient", "exam", "correction"))
+pages = Blueprint("patients", __name__, url_prefix="/patients/<key:patient_id>")
 
 
 @pages.app_template_global()
@@ -43,69 +33,68 @@ def viewer_link(exam: Exam) -> str | None:
     return link
 
 
-@pages.get("/")
-def exams() -> ResponseReturnValue:
-    search, page = request.args.get("q", "").strip()[:64], min(max(request.args.get("page", 0, type=int), 0), 10**6)
-    rows, more = worklist(g.store, search, page)
-    return render_template("worklist.html", rows=rows, more=more, search=search, page=page)
-
-
-@pages.get(PATIENT)
+@pages.get("")
 def patient(patient_id: int) -> ResponseReturnValue:
-    with g.store.read() as transaction:
-        history = read_history(transaction, patient_id)
-        reports = reports_of(transaction, [exam.id for exam in history.exams])
-        course = Course(history, g.config.response, drafts=True)
-        waiting = proposals(transaction, course.exams)
-        joined, on_identity = joined_with(transaction, patient_id), decisions_on(transaction, patient_id)
+    """With `exam`, that exam's result is on top, else the latest. With `after`, it says how later reports fare."""
+    record, after = PatientRecord.read(g.store, g.config, patient_id), request.args.get("after", type=key)
+    audit.note(g.store, g.user.name, audit.Action.VIEW, "course", patient_id)
+    course, by_key = record.course, {exam.id: exam for exam in record.course.history.exams}
+    exam = by_key.get(request.args.get("exam", 0, type=key)) or by_key.get(next(reversed(course.exams or by_key), 0))
+    findings, grid = course.findings.get(exam.id) if exam else None, LesionGrid(course)
     return render_template(
         "patient.html",
+        record=record,
         course=course,
-        patient=history.patient,
-        grid=Views(course).grid(),
-        draft=[decision for decision in history.decisions if decision.is_draft],
-        decisions=[(one, state_of(one, course), remark_on(one, course)) for one in history.decisions],
-        sent={report.exam_id: report.result for report in reports},
-        released=[report for report in reports if report.released_by],
-        held=sum(report.is_held for report in reports),
-        proposals=waiting,
-        joined=joined,
-        on_identity=on_identity,
+        patient=record.patient,
+        exam=exam,
+        findings=findings,
+        text=findings and report_text(findings),
+        grid=grid.rows(findings),
+        rejected=[(one, grid.picture(one.exam_id, one.outline)) for one in rejected_lesions(course)],
+        versions=versions(record.reports),
+        update=None if after is None else sending_update(g.store, patient_id, after),
+        decisions=[(one, state_of(one, course), remark_on(one, course)) for one in course.history.decisions],
         choices={"therapy": list(Therapy), "steroids": list(Steroids), "clinical": list(ClinicalState)},
     )
 
 
-@pages.get(EXAM)
-def viewer(exam_id: int) -> ResponseReturnValue:
-    exam, number, close = analysed_exam(exam_id), request.args.get("lesion", type=int), "whole" not in request.args
-    course = read_course(g.store, g.config.response, exam.patient_id, drafts=True)
-    if exam_id not in course.findings:
-        return redirect(url_for(".patient", patient_id=exam.patient_id))
-    lesion = next((one for one in course.findings[exam_id].lesions if one.number == number), None)
-    panes = Views(course).pair(exam_id, number, close)
-    return render_template(
-        "viewer.html", course=course, exam=exam, number=number, lesion=lesion, close=close, panes=panes
-    )
+@pages.get("/update")
+def update(patient_id: int) -> ResponseReturnValue:
+    return asdict(sending_update(g.store, patient_id, request.args.get("after", 0, type=key)))
 
 
-@pages.post(f"{PATIENT}/<any(decide, send, discard, release):action>")
-def act(patient_id: int, action: str) -> ResponseReturnValue:
-    try:
-        if action == "decide":
-            decide(g.store, g.config, patient_id, g.user.name, proposal_from_form)
-        elif action == "discard":
-            discard_draft(g.store, patient_id, g.user.name)
-        elif action == "send":
-            send_draft(g.store, patient_id, g.user.name, request.form.getlist("seen", int))
-            flash("Sent. The node amends each report that this changes.")
-        else:
-            flash(f"Released {number_of(release(g.store, patient_id, g.user.name), 'report')}.")
-    except BmcadError as error:
-        flash(f"Not done: {error}.", "problem")
-    return redirect(url_for(".patient", patient_id=patient_id))
+@pages.post("/decide")
+def add_to_draft(patient_id: int) -> ResponseReturnValue:
+    revision = request.form.get("revision", type=key)
+    number = decide(g.store, g.config, patient_id, g.user.name, proposal_from_form, revision)
+    return {"decision": number} if wants_json() else redirect(this_page())
 
 
-@pages.post(f"{PATIENT}/<any(join, separate):action>/<int(max=9999999999):other_id>")
+@pages.post("/discard")
+def discard(patient_id: int) -> ResponseReturnValue:
+    discard_draft(g.store, patient_id, g.user.name, request.form.getlist("seen", key))
+    flash("The draft is discarded. Its decisions stay on the record.")
+    return redirect(this_page())
+
+
+@pages.post("/send")
+def send(patient_id: int) -> ResponseReturnValue:
+    revision, exam_id, after = (request.form.get(name, type=key) for name in ("revision", "exam", "after"))
+    send_draft(g.store, patient_id, g.user.name, request.form.getlist("seen", key), revision, exam_id)
+    return redirect(url_for(".patient", patient_id=patient_id, exam=exam_id, after=after or 0))
+
+
+@pages.post("/release")
+def release(patient_id: int) -> ResponseReturnValue:
+    seen, exam_id = request.form.getlist("seen", key), request.form.get("exam", type=key)
+    _, still_held = sign_off.release(g.store, patient_id, g.user.name, seen)
+    if still_held:
+        flash(f"Still held: {number_of(still_held, 'other report')}, which you had not been shown.", "draft")
+        exam_id = None
+    return redirect(url_for(".patient", patient_id=patient_id, exam=exam_id, after=min(seen) - 1 if seen else None))
+
+
+@pages.post("/<any(join, separate):action>/<key:other_id>")
 def identify(patient_id: int, action: str, other_id: int) -> ResponseReturnValue:
     if action == "join":
         patient_id = join_records(g.store, patient_id, other_id, g.user.name)
@@ -113,42 +102,3 @@ def identify(patient_id: int, action: str, other_id: int) -> ResponseReturnValue
         separate_records(g.store, patient_id, other_id, g.user.name)
     flash("Recorded. The node amends each report that this changes.")
     return redirect(url_for(".patient", patient_id=patient_id))
-
-
-@pages.post(f"{EXAM}/add")
-def add_lesion(exam_id: int) -> ResponseReturnValue:
-    exam, view = analysed_exam(exam_id), requested_view()
-    row, column = (request.form.get(name, -1.0, type=float) for name in ("row", "column"))
-    if not (0 <= row <= 1 and 0 <= column <= 1):
-        abort(400)
-    place = point(view.to_lps([0, row * view.shape[1] - 0.5, column * view.shape[2] - 0.5]))
-    add_missed_lesion(g.store, g.config, exam, place, g.user.name)
-    return redirect(url_for(".patient", patient_id=exam.patient_id))
-
-
-@pages.get(CORRECTION)
-def correction(correction_id: int) -> ResponseReturnValue:
-    proposal, exam = corrections.find_correction(g.store, correction_id)
-    try:
-        level_sets = corrections.read_correction(g.store, proposal, exam)
-    except BmcadError as error:
-        return render_template("correction.html", proposal=proposal, exam=exam, problem=error)
-    course = read_course(g.store, g.config.response, exam.patient_id, drafts=True)
-    findings, axes = course.findings[exam.id], Views(course).axes[exam.id]
-    sites = [level_set.grid.to_lps(np.argwhere(level_set.voxels > 0).mean(0)) for level_set in level_sets]
-    sites += [
-        np.array(one.site_lps_mm)
-        for one in findings.shown
-        if all(np.linalg.norm(site - one.site_lps_mm) > SAME_SITE_MM for site in sites)
-    ]
-    urls = [
-        slice_url(exam.id, plane(axes, site, TILE_MM, TILE_PIXELS), outlines_of(findings), correction_id)
-        for site in sites
-    ]
-    return render_template("correction.html", proposal=proposal, exam=exam, count=len(level_sets), urls=urls)
-
-
-@pages.post(CORRECTION)
-def settle_correction(correction_id: int) -> ResponseReturnValue:
-    exam = corrections.settle_correction(g.store, g.config, correction_id, "accept" in request.form, g.user.name)
-    return redirect(url_for(".patient", patient_id=exam.patient_id))

@@ -149,9 +149,12 @@ class Volume:
 
     def upright(self) -> Volume:
         """The same voxels, with the axes reordered and flipped to lie as near to upright as they can."""
-        axes = self.grid.nearest_upright_axes()
-        spacing_mm = self.grid.spacing_mm[np.abs(self.grid.axes.T @ axes).argmax(0)]
-        return self.resample(Grid.around(self.grid.corners_lps_mm, spacing_mm, axes), nearest=True)
+        cosines = np.linalg.inv(self.grid.axes) @ self.grid.nearest_upright_axes()
+        order, signs = np.abs(cosines).argmax(0), np.rint(cosines.sum(0)).astype(int).tolist()
+        shape = [self.grid.shape[axis] for axis in order]
+        reordered = Volume(self.voxels.transpose(order), Grid(tuple(shape), self.grid.affine[:, [*order, 3]]))
+        flipped = reordered.crop(tuple(slice(None, None, sign) for sign in signs))
+        return flipped.with_voxels(np.ascontiguousarray(flipped.voxels))
 
     def resample(self, grid: Grid, *, nearest: bool = False, outside: float = 0) -> Volume:
         """Sample onto another grid: linearly as float32, or by nearest voxel in the same type."""

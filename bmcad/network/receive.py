@@ -105,7 +105,8 @@ def _notice(event: evt.Event, outcome: Outcome, reason: str) -> Notice:
     if event.context.transfer_syntax != uid.DeflatedExplicitVRLittleEndian:
         with suppress(Exception):
             header = event.dataset
-    names = (text(header, key)[:LONGEST_TEXT] for key in ("StudyInstanceUID", "PatientID", "AccessionNumber"))
+    keys = ("StudyInstanceUID", "PatientID", "AccessionNumber", "PatientName")
+    names = (text(header, key)[:LONGEST_TEXT] for key in keys)
     reason = OWN_RESULT if reason == NOT_USED and is_own(header) else reason
     return Notice(outcome, uid.UID(event.request.AffectedSOPClassUID or "").name, reason, _caller(event), *names)
 

@@ -29,7 +29,7 @@ from bmcad.segmentation.device import pick_device
 from bmcad.segmentation.locator import Locator
 from bmcad.segmentation.model import Scan
 from bmcad.storage import checksums, exams
-from bmcad.storage.heads import Head, load_head, save_head, save_places
+from bmcad.storage.heads import Head, Pixels, load_head, save_head, save_pixels, save_places
 from bmcad.storage.store import Store
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam
@@ -119,6 +119,7 @@ class Pipeline:
             aligned_series=align_other_series(self.store, study.uid, found, source, head),
             places_file=save_places(self.store, study.uid, self.locator(brain)),
             whole_head_file=save_head(self.store, study.uid, _whole_head(scan)),
+            pixels_file=save_pixels(self.store, study.uid, Pixels.of(scan.original or scan.head, head)),
         )
         annotator = Annotator(self.store, study.uid, facts, self._detect)
         measurer = Measurer(source, brain, midline, annotator)

@@ -7,7 +7,7 @@ import numpy as np
 from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
 from bmcad.errors import BmcadError, NotBrainError, UnsuitableError
-from bmcad.imaging.volume import Array, Volume
+from bmcad.imaging.volume import Array, Volume, apply
 from bmcad.pipeline.annotate import Annotator
 from bmcad.pipeline.measure import Measured, Measurer
 from bmcad.storage import alignments, decisions, exams, outlines
@@ -16,6 +16,7 @@ from bmcad.storage.store import Transaction
 from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam, StoredOutline
 from bmcad.tracking.matching import paired
+from bmcad.tracking.outline import axes_from
 from bmcad.tracking.references import Seen
 
 
@@ -75,7 +76,10 @@ def _replace_analysis(transaction: Transaction, exam_id: int, analysis: Analysis
         measurer = Measurer(analysis.source, analysis.brain, analysis.facts.midline, analysis.annotator)
         for key, level_set in drawn.items():
             moved = measurer.measure(level_set.moved(from_earlier))
-            outlines.redraw(transaction, key, moved.outline, moved.level_set)
+            outline, as_drawn = moved.outline, before[key].outline
+            if as_drawn.axes_by_reader:
+                outline = outline.with_axes(axes_from(apply(from_earlier, as_drawn.axes)))
+            outlines.redraw(transaction, key, outline, moved.level_set)
     if analysis.from_earlier is not None:
         decisions.move_places(transaction, exam_id, lambda seen: seen.moved(from_earlier))
     alignments.forget(transaction, exam_id)

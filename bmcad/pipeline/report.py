@@ -16,8 +16,7 @@ from bmcad.reporting.objects.common import Issue
 from bmcad.reporting.objects.series import SERIES_KINDS
 from bmcad.reporting.pictures.images import Images
 from bmcad.reporting.result import result_of
-from bmcad.storage import checksums, due_reports, exams, jobs, lesions, outbox, outlines, patients, reports
-from bmcad.storage.heads import load_head
+from bmcad.storage import checksums, due_reports, exams, jobs, lesions, outbox, patients, readings, reports
 from bmcad.storage.reports import IssuedReport, Report, Subject
 from bmcad.storage.store import Store, Transaction
 from bmcad.tracking.course import Course
@@ -76,6 +75,8 @@ def _store(transaction: Transaction, config: Config, done: Round) -> None:
     for report_id, names in done.lost.items():
         reports.lose_files(transaction, report_id, names)
     reports.remove(transaction, [report.id for report in done.needless])
+    for report in (*done.issued, *done.needless):
+        readings.follow_report(transaction, report.exam_id, done.course.history.patient.id)
     patients.mark_reported(transaction, done.course.history.patient.id)
 
 
@@ -165,14 +166,6 @@ class _Writer:
     def _write(self, folder: Path, issue: Issue, exam: Exam, kinds: Collection[str]) -> dict[str, dict[str, str]]:
         if exam.facts is None:
             return write_not_analysed(folder, issue, exam.reason or "")
-        course = self.round.course
-        findings = course.findings[exam.id]
-        previous = findings.previous_exam
-        keys = [key for lesion in findings.lesions for key in (*lesion.outline_keys, *lesion.previous_outline_keys)]
-        images = Images(
-            head=load_head(self.store, exam),
-            level_sets=outlines.level_sets(self.transaction, keys),
-            prior=load_head(self.store, course.exams[previous]) if previous else None,
-            to_prior=course.history.to_earlier(exam.id, previous) if previous else None,
-        )
-        return write_result(folder, issue, exams.source(self.transaction, exam.id), findings, images, kinds)
+        course, source = self.round.course, exams.source(self.transaction, exam.id)
+        images = Images.load(self.store, self.transaction, course, exam.id)
+        return write_result(folder, issue, source, course.findings[exam.id], images, kinds)

@@ -109,7 +109,7 @@ def remarks(findings: Findings, lesion: LesionFinding) -> list[str]:
     if lesion.presence is Presence.FAINT:
         parts.append("faint, found on a second look")
     if lesion.outlined_by_reader:
-        parts.append("marked by a reader")
+        parts.append("measured by a reader" if outline and outline.axes_by_reader else "marked by a reader")
     if lesion.retired:
         parts.append(f"also reported earlier as {naming(lesion.retired)}")
     return parts

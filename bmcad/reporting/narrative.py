@@ -7,7 +7,7 @@ from bmcad.rano.criteria import MODIFIED_MEASURABLE_MM
 from bmcad.rano.lesion_course import Change
 from bmcad.rano.model import Category, naming
 from bmcad.reporting.lesion_words import short_location
-from bmcad.reporting.words import number_of
+from bmcad.reporting.words import number_of, person
 from bmcad.tracking.findings import Findings, LesionFinding
 
 DISCLAIMER = (
@@ -27,7 +27,7 @@ PLACES_IN_A_HEADLINE, NUMBERS_IN_A_HEADLINE = 2, 8
 
 
 def patient_line(study: Study) -> str:
-    name = " ".join(study.patient_name.partition("=")[0].replace("^", " ").split()) or "No name"
+    name = person(study.patient_name)
     born = f", born {study.identity.birth_date}" if study.identity.birth_date else ""
     return f"{name}, ID {study.identity.patient_id or 'none'}{born}. Exam of {study.date or 'unknown date'}"
 

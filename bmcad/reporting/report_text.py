@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from bmcad.rano.lesion_course import Change
 from bmcad.rano.model import Therapy, naming
 from bmcad.reporting import lesion_words, narrative
-from bmcad.reporting.words import number_of
+from bmcad.reporting.words import number_of, sentence
 from bmcad.tracking.findings import Findings, LesionFinding
 
 NAMED_IN_THE_IMPRESSION = 4
@@ -35,9 +35,9 @@ def observations(findings: Findings) -> list[str]:
     stated = {number for numbers in shared.values() for number in numbers} - worse
     return [
         " ".join(narrative.comparison(findings)),
-        _sentence(narrative.count(findings)),
+        sentence(narrative.count(findings)),
         *(_about(findings, lesion, lesion.number in stated) for lesion in findings.by_urgency),
-        *(_sentence(f"{naming(numbers)}: {words}") for words, numbers in shared.items()),
+        *(sentence(f"{naming(numbers)}: {words}") for words, numbers in shared.items()),
         *findings.notes,
         *findings.assessment.notes,
     ]
@@ -45,7 +45,7 @@ def observations(findings: Findings) -> list[str]:
 
 def impression(findings: Findings) -> list[str]:
     response = findings.assessment.response
-    verdict = " ".join([_sentence(narrative.verdict(findings)), *([response.reason] if response else [])])
+    verdict = " ".join([sentence(narrative.verdict(findings)), *([response.reason] if response else [])])
     return [
         *_worse(findings),
         verdict,
@@ -54,10 +54,6 @@ def impression(findings: Findings) -> list[str]:
         *findings.quality,
         *(["There may be earlier exams under another record."] if findings.may_have_earlier_exams else []),
     ]
-
-
-def _sentence(words: str) -> str:
-    return f"{words[:1].upper()}{words[1:]}."
 
 
 def _about(findings: Findings, lesion: LesionFinding, is_treatment_stated: bool) -> str:
@@ -74,7 +70,7 @@ def _about(findings: Findings, lesion: LesionFinding, is_treatment_stated: bool)
         sentences.append(lesion_words.treatments(findings, lesion))
     if lesion.earlier_dose_gy is not None:
         sentences.append(f"earlier radiotherapy put {lesion.earlier_dose_gy:g} Gy at this site")
-    return " ".join([f"{name}: {now}.", *map(_sentence, filter(None, sentences))])
+    return " ".join([f"{name}: {now}.", *map(sentence, filter(None, sentences))])
 
 
 def _earlier_sizes(findings: Findings, lesion: LesionFinding) -> Iterator[str]:
@@ -111,7 +107,7 @@ def _the_rest(findings: Findings) -> Iterator[str]:
     trends = lesion_words.UNCERTAIN, Change.SHRINKING, Change.STABLE
     groups = {trend: [one.number for one in known if lesion_words.trend(one) == trend] for trend in trends}
     groups["no longer seen"] = [lesion.number for lesion in findings.lesions if lesion.is_gone]
-    if stated := [_sentence(f"{words}: {naming(numbers)}") for words, numbers in groups.items() if numbers]:
+    if stated := [sentence(f"{words}: {naming(numbers)}") for words, numbers in groups.items() if numbers]:
         yield " ".join(stated)
     if bright := looking("not enhancing"):
         yield f"{_group('spot', bright)} As bright before contrast, as blood, fat or melanin is, and so not counted."
@@ -119,7 +115,7 @@ def _the_rest(findings: Findings) -> Iterator[str]:
 
 def _on_treatment(findings: Findings) -> Iterator[str]:
     if findings.untreated:
-        yield _sentence(f"{lesion_words.NO_TREATMENT}: {naming(lesion.number for lesion in findings.untreated)}")
+        yield sentence(f"{lesion_words.NO_TREATMENT}: {naming(lesion.number for lesion in findings.untreated)}")
     yield from narrative.plan_problems(findings)
 
 
@@ -130,4 +126,4 @@ def _group(noun: str, lesions: Sequence[LesionFinding], with_nadir: bool = False
 
     lead = noun if len(lesions) == 1 else number_of(len(lesions), noun)
     largest = ", the largest" if len(lesions) > NAMED_IN_THE_IMPRESSION else ""
-    return _sentence(f"{lead}{largest}: {', '.join(map(named, lesions[:NAMED_IN_THE_IMPRESSION]))}")
+    return sentence(f"{lead}{largest}: {', '.join(map(named, lesions[:NAMED_IN_THE_IMPRESSION]))}")

@@ -15,9 +15,10 @@ from bmcad.imaging.components import LEVEL_SET_MARGIN, components, level_set_of
 from bmcad.imaging.measure import label_map, on_grid
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.reporting.words import number_of
-from bmcad.review.outlining import Outlining
+from bmcad.review.outlining import Drawn, Outlining
 from bmcad.segmentation.labels import AROUND_A_LESION, WITH_A_MARGIN, why_no_lesion
-from bmcad.storage import checksums, corrections, exams, reports
+from bmcad.storage import audit, checksums, corrections, exams, reports
+from bmcad.storage.audit import Action
 from bmcad.storage.corrections import Correction
 from bmcad.storage.store import Store, opaque
 from bmcad.tracking.history import Exam
@@ -102,6 +103,8 @@ def settle_correction(store: Store, config: Config, key: int, accept: bool, auth
         if corrections.get(transaction, key).settled_by:
             raise BmcadError("that correction has already been dealt with")
         corrections.settle(transaction, key, author)
+        said = f"correction {key}: {'accepted' if accept else 'dismissed'}"
+        audit.record(transaction, author, Action.DECISION, said, exam.patient_id)
         if accept:
             outlining = Outlining(store, transaction, config, exam)
             unchanged, drawn = _compare(outlining.lesions, parts, outlining.history.facts[exam.id].grid)
@@ -109,7 +112,7 @@ def settle_correction(store: Store, config: Config, key: int, accept: bool, auth
             removed = sorted((outlining.shown | redrawn) - unchanged)
             changes = f"{number_of(len(drawn), 'outline')} drawn, {len(removed)} taken out"
             summary = f"Corrected outlines for the exam of {exam.date}: {changes}"
-            outlining.propose(summary, author, drawn, removed, correction_id=key)
+            outlining.propose(summary, author, [Drawn(part) for part in drawn], removed, correction_id=key)
     return exam
 
 

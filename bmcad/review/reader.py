@@ -25,8 +25,17 @@ class Reader:
 
     course: Course
 
-    def reject(self, lesion: int) -> Proposal:
-        return Proposal(Kind.REJECT, f"Lesion {lesion} is not a lesion", Details((self._as_seen(lesion),)))
+    def reject(self, lesion: int, why: str = "") -> Proposal:
+        why = _one_line(why)
+        summary = f"Lesion {lesion} is not a lesion, in any exam" + (f": {why}" if why else "")
+        return Proposal(Kind.REJECT, summary, Details((self._as_seen(lesion),), value=why))
+
+    def dismiss(self, candidate: int, exam: int) -> Proposal:
+        date, outline = self._date(exam), self.course.outlines(exam).get(candidate)
+        if outline is None or candidate in self.course.timeline(exam).number_of:
+            raise BmcadError("that spot is no longer a weak candidate")
+        summary = f"The candidate on image {outline.image_number} of {date} is not a lesion"
+        return Proposal(Kind.DISMISS, summary, Details(exam_id=exam, removed=(Seen.of(exam, outline),)))
 
     def confirm(self, lesion: int) -> Proposal:
         return Proposal(Kind.CONFIRM, f"Lesion {lesion} is real", Details((self._as_seen(lesion),)))
@@ -128,7 +137,7 @@ class Reader:
         return Proposal(Kind.METASTASES, "The lesions are metastases", Details())
 
     def exclude(self, exam: int, why: str) -> Proposal:
-        why = " ".join(why.split())[:LONGEST_REASON]
+        why = _one_line(why)
         summary = f"The exam of {self._date(exam)} is taken out of the course" + (f": {why}" if why else "")
         return Proposal(Kind.EXCLUDE, summary, Details(exam_id=exam, value=why))
 
@@ -176,6 +185,10 @@ class Reader:
             raise BmcadError(f"lesion {lesion} is not seen in the exam of {date}")
         seen = tuple(Seen.of(exam, timeline.outlines.by_key[key]) for key in point.outline_keys)
         return LesionReference(self.course.numbering.tracking_uids[lesion], lesion, seen)
+
+
+def _one_line(reason: str) -> str:
+    return " ".join(reason.split())[:LONGEST_REASON]
 
 
 def _checked_dosage(dose_gy: float | None, fractions: int | None) -> str:

@@ -3,7 +3,6 @@
 import datetime as dt
 import logging
 import os
-import shutil
 import signal
 import socket
 import threading
@@ -17,6 +16,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from bmcad import __version__
+from bmcad.admin.status import disk_problem
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.network.receive import listen
@@ -79,11 +79,9 @@ def running_node(
                 dispatcher.wake.set()
 
         def problem() -> str | None:
-            if shutil.disk_usage(store.folder).free < node.min_free_gb * 1e9:
-                return "too little disk is free"
             if not dispatcher.is_alive():
                 return "the dispatcher has stopped"
-            return dispatcher.problem or auditor.problem()
+            return disk_problem(store, config) or dispatcher.problem or auditor.problem()
 
         scheduler.add_job(take_up_quiet_studies, "interval", seconds=0.1)
         scheduler.add_job(intake.delete_old_images, "interval", hours=1, next_run_time=dt.datetime.now(dt.UTC))

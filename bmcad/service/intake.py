@@ -61,6 +61,7 @@ class Intake:
             if study_uid not in self.open or not folder.is_dir():
                 with self.store.write() as transaction:
                     job_id = jobs.reopen(transaction, study_uid, text(header, "PatientID"), JobState.RECEIVING)
+                    jobs.label(transaction, job_id, text(header, "PatientName"), text(header, "AccessionNumber"))
                 durable.make_folder(folder)
                 self.open[study_uid] = self._count(study_uid)
                 log.info("Job %d: receiving", job_id)

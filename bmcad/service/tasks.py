@@ -145,6 +145,7 @@ class Tasks:
         if self.config.archive and comparable and not job.fetched:
             exams.want_priors(transaction, exam.id)
         job.external_id = outcome.study.identity.patient_id
+        jobs.label(transaction, job.id, "", "")
         return exam
 
     def _advance(self, job: Job, problem: BmcadError | None, final: bool, has_result: bool) -> None:

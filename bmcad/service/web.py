@@ -17,15 +17,18 @@ from prometheus_client import CollectorRegistry, ProcessCollector, make_wsgi_app
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from bmcad import limits
 from bmcad.admin.status import node_status
 from bmcad.config import Config, Listener, Tls
 from bmcad.errors import BmcadError
 from bmcad.network.peers import tls_context
 from bmcad.service.intake import Intake
+from bmcad.storage.turnaround import last_days
 
 log = logging.getLogger(__name__)
 
 THREADS = 16
+DAYS_MEASURED = 7
 
 
 class _Metrics(Collector):
@@ -55,6 +58,21 @@ class _Metrics(Collector):
             since = destination["oldest_pending_at"]
             age.add_metric([destination["name"]], time.time() - since if since else 0)
         yield from (pending, age)
+        yield GaugeMetricFamily("bmcad_held_reports", "Reports that wait for release", status["held_reports"])
+        yield from self._by_day()
+
+    def _by_day(self) -> Iterator[Metric]:
+        labels = ["days_ago", "stage"]
+        exams = GaugeMetricFamily("bmcad_exams_by_day", "A day's exams that have reached a stage", labels=labels)
+        waits = GaugeMetricFamily("bmcad_turnaround_seconds", "Their median time to it", labels=labels)
+        with self.intake.store.read() as transaction:
+            days = last_days(transaction, DAYS_MEASURED)
+        for days_ago, day in enumerate(days):
+            for stage, count in {"arrived": day.arrived, **day.reached}.items():
+                exams.add_metric([str(days_ago), stage], count)
+                if (seconds := day.median_seconds.get(stage)) is not None:
+                    waits.add_metric([str(days_ago), stage], seconds)
+        yield from (exams, waits)
 
 
 def metrics_app(config: Config, intake: Intake) -> WSGIApplication:
@@ -109,7 +127,7 @@ def serve_http(
     server = _Server(
         (listener.host, listener.port), with_health, numthreads=THREADS, server_name="bmcad", request_queue_size=64
     )
-    server.max_request_header_size, server.max_request_body_size = 1 << 16, 1 << 20
+    server.max_request_header_size, server.max_request_body_size = 1 << 16, limits.EDIT_BYTES
     server.error_log = lambda *_, **__: log.debug("A web connection failed")  # type: ignore[method-assign]
     if tls:
         context = tls_context(tls, server=True)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Collection, Iterable
 
 from sqlalchemy import ColumnElement, select, update
 
+from bmcad.storage import audit, due_reports
+from bmcad.storage.audit import Action
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import DecisionExamRow, DecisionRow, ExamRow, PatientRow
@@ -59,6 +61,7 @@ def add(transaction: Transaction, patient_id: int, proposal: Proposal, author: s
         ties = dict.fromkeys(transaction.scalars(select(ExamRow.id).filter_by(patient_id=patient_id)), False)
     transaction.add(row)
     transaction.flush()
+    audit.record(transaction, author, Action.DECISION, f"decision {row.id}: {proposal.kind}", patient_id)
     for exam_id, is_about_exam in ties.items():
         transaction.add(DecisionExamRow(decision_id=row.id, exam_id=exam_id, is_about_exam=is_about_exam))
     return row.id
@@ -68,7 +71,9 @@ def send(transaction: Transaction, keys: Collection[int], author: str) -> None:
     transaction.execute(update(DecisionRow).where(DecisionRow.id.in_(keys)).values(sent_by=author, sent_at=time.time()))
     concerned = select(ExamRow.patient_id).join(DecisionExamRow).where(DecisionExamRow.decision_id.in_(keys))
     for patient in transaction.scalars(select(PatientRow).where(PatientRow.id.in_(concerned))):
+        had_new_facts = due_reports.has_new_facts(transaction, patient.id)
         patient.changed()
+        patient.decided_revision = None if had_new_facts else patient.revision
 
 
 def discard(transaction: Transaction, keys: Collection[int], author: str) -> None:

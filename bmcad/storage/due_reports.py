@@ -21,6 +21,16 @@ def is_due(transaction: Transaction, patient_id: int) -> bool:
     return transaction.scalar(select(PatientRow.report_due_at).filter_by(id=patient_id)) is not None
 
 
+def problem(transaction: Transaction, patient_id: int) -> str | None:
+    return transaction.scalar(select(PatientRow.problem).filter_by(id=patient_id))
+
+
+def has_new_facts(transaction: Transaction, patient_id: int) -> bool:
+    """Whether the reports are out of date by more than readers' decisions."""
+    patient = transaction.get_one(PatientRow, patient_id)
+    return patient.report_due_at is not None and patient.decided_revision != patient.revision
+
+
 def still_stands(transaction: Transaction, patient_id: int, revision: int) -> bool:
     """Whether reports that were written from that revision of the facts may be issued."""
     same = select(PatientRow.id).filter_by(id=patient_id, revision=revision)

@@ -6,7 +6,7 @@ from sqlalchemy import select, update
 
 from bmcad.dicom.header import Study
 from bmcad.dicom.source import Source
-from bmcad.storage import alignments, decisions, lesions, outbox, patients
+from bmcad.storage import alignments, decisions, lesions, outbox, patients, readings
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.states import ExamStatus, Priors
 from bmcad.storage.store import Transaction
@@ -72,6 +72,7 @@ def file(transaction: Transaction, study: Study) -> Exam:
     row.external_id = study.identity.patient_id
     transaction.add(row)
     transaction.flush()
+    readings.enter(transaction, row)
     if former and former is not patient:
         outbox.withdraw(transaction, row.id)
         leave(transaction, row, former)

@@ -1,5 +1,6 @@
-"""The 1 mm box around the brain: what pictures and later comparisons need once the images are deleted."""
+"""The box around the brain: what the viewer, pictures and later comparisons need once the images are deleted."""
 
+import threading
 import uuid
 import zipfile
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from bmcad.errors import DamagedError
 from bmcad.imaging.places import PlaceMap
@@ -18,6 +20,8 @@ from bmcad.tracking.history import Exam
 
 LEVELS_PER_MEDIAN = 63
 HEADS_IN_MEMORY = 16
+PIXEL_BYTES_IN_MEMORY = 600e6
+HIGHEST_LEVEL = np.iinfo(np.uint16).max
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +41,31 @@ class Head:
     def brain(self) -> Volume:
         """In multiples of its median, and zero outside."""
         return self.levels.with_voxels(self.levels.voxels * self.inside.voxels * np.float32(1 / LEVELS_PER_MEDIAN))
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """What the viewer shows of a series."""
+
+    levels: Volume
+    """Upright, and in whole numbers."""
+    median: float
+    """Of the brain."""
+
+    @classmethod
+    def of(cls, image: Volume, head: Head) -> Pixels:
+        """The series' own voxels, as far as the head's box reaches. Only values that 16 bits cannot hold are scaled."""
+        part = image.crop(image.grid.box_around(head.levels.grid.corners_lps_mm))
+        highest = float(part.voxels.max())
+        is_whole = highest <= HIGHEST_LEVEL and not np.modf(part.voxels[len(part.voxels) // 2])[0].any()
+        scaled = part.voxels if is_whole else part.voxels * np.float32(HIGHEST_LEVEL / highest)
+        levels = part.with_voxels(scaled.clip(0).astype(np.uint16)).upright()
+        sparse = head.inside.crop((slice(None, None, 3),) * 3)
+        return cls(levels, float(np.median(levels.resample(sparse.grid).voxels[sparse.voxels])))
+
+
+def save_pixels(store: Store, study_uid: str, pixels: Pixels) -> str:
+    return save_volume(store, study_uid, "head", pixels.levels, median=np.array(pixels.median))
 
 
 def save_head(store: Store, study_uid: str, head: Head) -> str:
@@ -65,6 +94,14 @@ def load_head_file(store: Store, study_uid: str, file: str) -> Head:
     return _head_at(store.study_folder(study_uid) / file)
 
 
+def load_pixels(store: Store, exam: Exam, file: str) -> Pixels:
+    """From the exam's file of its own pixels, or from any of its heads."""
+    assert exam.facts
+    if file == exam.facts.pixels_file:
+        return _pixels_at(store.study_folder(exam.study_uid) / file)
+    return Pixels(load_head(store, exam, file).levels, LEVELS_PER_MEDIAN)
+
+
 def load_places(store: Store, study_uid: str, file: str) -> PlaceMap:
     places, more = _read(store.study_folder(study_uid) / file)
     return PlaceMap(places, places.with_voxels(more["left_mm"].astype(np.float32)))
@@ -80,6 +117,12 @@ def _head_at(path: Path) -> Head:
     levels, more = _read(path)
     inside = np.unpackbits(more["inside"], count=levels.voxels.size).reshape(levels.grid.shape)
     return Head(levels, levels.with_voxels(inside.view(bool)))
+
+
+@cached(LRUCache(PIXEL_BYTES_IN_MEMORY, lambda pixels: pixels.levels.voxels.nbytes), condition=threading.Condition())
+def _pixels_at(path: Path) -> Pixels:
+    levels, more = _read(path)
+    return Pixels(levels, float(more["median"]))
 
 
 def _read(path: Path) -> tuple[Volume, dict[str, Array]]:

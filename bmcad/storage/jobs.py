@@ -88,6 +88,11 @@ def reopen(transaction: Transaction, study_uid: str, external_id: str, state: Jo
     return row.id
 
 
+def label(transaction: Transaction, job_id: int, patient_name: str, accession: str) -> None:
+    """What a search finds the study by until it is filed."""
+    transaction.execute(update(JobRow).filter_by(id=job_id).values(patient_name=patient_name, accession=accession))
+
+
 def look_again(transaction: Transaction, study_uid: str, external_id: str) -> None:
     """Something other than an image has come for the study."""
     job = of_study(transaction, study_uid)

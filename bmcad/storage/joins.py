@@ -7,7 +7,8 @@ from functools import partial
 from sqlalchemy import func, select
 
 from bmcad.dicom.header import Identity, Study
-from bmcad.storage import exams, patients, rt_objects
+from bmcad.storage import audit, exams, patients, rt_objects
+from bmcad.storage.audit import Action
 from bmcad.storage.encoding import from_json
 from bmcad.storage.states import ExamStatus
 from bmcad.storage.store import Transaction
@@ -94,5 +95,7 @@ def _move(transaction: Transaction, moved: list[ExamRow], former: PatientRow, pa
 
 def _record(transaction: Transaction, first: PatientRow, second: PatientRow, are_one: bool, author: str) -> None:
     transaction.add(IdentityDecisionRow(patient_id=first.id, other_id=second.id, are_one=are_one, author=author))
-    first.changed()
-    second.changed()
+    for one, other in ((first, second), (second, first)):
+        one.changed()
+        said = f"{'the same patient as' if are_one else 'another patient than'} record {other.id}"
+        audit.record(transaction, author, Action.DECISION, said, one.id)

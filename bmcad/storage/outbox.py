@@ -54,14 +54,10 @@ def withdraw(transaction: Transaction, exam_id: int) -> None:
     transaction.execute(update(ReportRow).where(ReportRow.id.in_(withdrawn)).values(is_withdrawn=True))
 
 
-def release(transaction: Transaction, patient_id: int, author: str) -> int:
-    """Let the patient's held reports go out. Returns how many there were."""
-    held = select(DeliveryRow).filter_by(state=DeliveryState.HELD).join(ReportRow).join(ExamRow)
-    deliveries = transaction.scalars(held.where(ExamRow.patient_id == patient_id)).all()
-    for delivery in deliveries:
-        delivery.state, delivery.due_at = DeliveryState.PENDING, time.time()
-        delivery.report.released_by, delivery.report.released_at = author, time.time()
-    return len({delivery.report_id for delivery in deliveries})
+def release(transaction: Transaction, report_id: int, author: str) -> None:
+    held = update(DeliveryRow).filter_by(report_id=report_id, state=DeliveryState.HELD)
+    transaction.execute(held.values(state=DeliveryState.PENDING, due_at=time.time()))
+    transaction.execute(update(ReportRow).filter_by(id=report_id).values(released_by=author, released_at=time.time()))
 
 
 def due(transaction: Transaction, destination: str, last_kinds: Collection[str] = ()) -> list[Delivery]:
@@ -130,7 +126,7 @@ def record_commitment(
 def retry_now(transaction: Transaction, report_id: int | None = None) -> None:
     waiting = update(DeliveryRow).where(DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.UNCOMMITTED]))
     waiting = waiting.filter_by(report_id=report_id) if report_id else waiting
-    transaction.execute(waiting.values(due_at=time.time(), attempts=0))
+    transaction.execute(waiting.values(due_at=time.time(), attempts=0, error=None))
 
 
 def give_up(transaction: Transaction, keys: Collection[int], destination: str | None, author: str) -> int:

@@ -14,7 +14,9 @@ MAX_KEY_DIGITS = 17
 def get(transaction: Transaction, patient_id: int) -> Patient:
     row = transaction.get(PatientRow, patient_id)
     if row is None:
-        raise UnknownPatientError("there is no such patient")
+        raise UnknownPatientError(
+            "there is no such patient; the record has been erased, or its exams have moved to another"
+        )
     return from_row(row)
 
 
@@ -39,11 +41,15 @@ def every(transaction: Transaction) -> list[int]:
     return list(transaction.scalars(select(PatientRow.id).order_by(PatientRow.id)))
 
 
+def record_number(name: str) -> int | None:
+    digits = name.removeprefix("record:")
+    return int(digits) if digits != name and digits.isdecimal() and len(digits) <= MAX_KEY_DIGITS else None
+
+
 def named(transaction: Transaction, name: str, follow_joins: bool = True) -> int:
     """By patient ID or, where several records share one, by `record:N`."""
-    record = name.removeprefix("record:")
-    by_record = record != name and record.isdecimal() and len(record) <= MAX_KEY_DIGITS
-    matches = PatientRow.id == int(record) if by_record else PatientRow.external_id == name.strip()
+    number = record_number(name)
+    matches = PatientRow.id == number if number else PatientRow.external_id == name.strip()
     found = list(transaction.scalars(select(PatientRow).where(matches)))
     if follow_joins:
         found = list(dict.fromkeys(holder(transaction, one) for one in found))

@@ -36,14 +36,29 @@ class Report:
 
 
 @dataclass(frozen=True)
+class Sending:
+    """One object to one destination."""
+
+    destination: str
+    kind: str
+    state: str
+    error: str | None
+    sent_at: float | None
+
+
+@dataclass(frozen=True)
 class IssuedReport(Report):
     id: int
-    states: frozenset[str]
-    """Of its deliveries."""
+    created_at: float
+    sendings: list[Sending]
     is_withdrawn: bool
     released_by: str | None
     released_at: float | None
     lost_files: frozenset[str]
+
+    @property
+    def states(self) -> set[str]:
+        return {one.state for one in self.sendings}
 
     @property
     def files(self) -> set[str]:
@@ -63,9 +78,10 @@ class IssuedReport(Report):
 def of_exams(transaction: Transaction, exam_ids: Collection[int]) -> list[IssuedReport]:
     """The oldest first."""
     theirs = ReportRow.exam_id.in_(exam_ids)
-    states: dict[int, set[str]] = {}
-    for key, state in transaction.execute(select(ReportRow.id, DeliveryRow.state).join(DeliveryRow).where(theirs)):
-        states.setdefault(key, set()).add(state)
+    sendings: dict[int, list[Sending]] = {}
+    for one in transaction.scalars(select(DeliveryRow).join(ReportRow).where(theirs).order_by(DeliveryRow.id)):
+        sending = Sending(one.destination, one.kind, one.state, one.error, one.sent_at)
+        sendings.setdefault(one.report_id, []).append(sending)
     return [
         IssuedReport(
             exam_id=row.exam_id,
@@ -74,7 +90,8 @@ def of_exams(transaction: Transaction, exam_ids: Collection[int]) -> list[Issued
             folder=row.folder,
             objects=row.objects,
             id=row.id,
-            states=frozenset(states.get(row.id, ())),
+            created_at=row.created_at,
+            sendings=sendings.get(row.id, []),
             is_withdrawn=row.is_withdrawn,
             released_by=row.released_by,
             released_at=row.released_at,

@@ -1,35 +1,54 @@
-"""The latest exams of all patients, or of those that a search finds."""
+"""How a typed search finds a patient, and how a long list is cut into pages."""
 
+import unicodedata
 from dataclasses import dataclass
 
-from sqlalchemy import select, union
-from sqlalchemy.orm import joinedload
+from sqlalchemy import ColumnElement, Select, and_, func, literal, select
+from sqlalchemy.orm import InstrumentedAttribute
 
-from bmcad.storage import exams, patients
-from bmcad.storage.store import Transaction
-from bmcad.storage.tables import ExamRow, PatientRow
-from bmcad.tracking.history import Exam, Patient
+from bmcad.storage.tables import PatientRow
 
-LAST_CHARACTER = "\U0010ffff"
+PAGE_ROWS = 50
+MOST_WORDS = 6
+
+type Text = InstrumentedAttribute[str]
 
 
 @dataclass(frozen=True)
-class Found:
-    exam: Exam
-    patient: Patient
-    report_is_due: bool
+class Page[Row]:
+    rows: list[Row]
+    number: int
+    """Counted from 1."""
+    has_more: bool
+
+    @classmethod
+    def of(cls, rows: list[Row], number: int) -> Page[Row]:
+        """From the rows of a query that `on_page` has cut."""
+        return cls(rows[:PAGE_ROWS], number, len(rows) > PAGE_ROWS)
 
 
-def latest_exams(transaction: Transaction, search: str, count: int, skip: int) -> list[Found]:
-    """`search` is the start of a patient ID or an accession number."""
-    query = select(ExamRow).options(joinedload(ExamRow.patient)).order_by(ExamRow.updated_at.desc())
-    if search:
-        # Unlike LIKE, a range uses the index and gives no character a meaning.
-        ranges = [(start, start + LAST_CHARACTER) for start in {search, search.upper()}]
-        by_id = (select(ExamRow.id).join(PatientRow).where(PatientRow.external_id.between(*one)) for one in ranges)
-        by_accession = (select(ExamRow.id).where(ExamRow.accession.between(*one)) for one in ranges)
-        query = query.where(ExamRow.id.in_(union(*by_id, *by_accession)))
-    return [
-        Found(exams.from_row(row), patients.from_row(row.patient), row.patient.report_due_at is not None)
-        for row in transaction.scalars(query.limit(count).offset(skip))
-    ]
+def on_page[*Columns](query: Select[*Columns], number: int) -> Select[*Columns]:
+    """With one row over, which tells whether there are more."""
+    return query.offset((number - 1) * PAGE_ROWS).limit(PAGE_ROWS + 1)
+
+
+def folded(text: str) -> str:
+    """Without case or accents, so that 'muller' finds MÜLLER. The database knows it under the same name."""
+    if text.isascii():
+        return text.lower()
+    return "".join(one for one in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(one))
+
+
+def has_words(search: str, first: Text, *others: Text) -> ColumnElement[bool]:
+    """Each word stands somewhere in the columns, in any order: DICOM puts the family name first."""
+    joined: ColumnElement[str] = first.expression
+    for column in others:
+        joined = joined + " " + column
+    words = folded(search).replace("^", " ").replace(",", " ").split()[:MOST_WORDS]
+    return and_(literal(bool(words)), *(func.instr(func.folded(joined), word) > 0 for word in words))
+
+
+def patients_found(search: str) -> Select[int]:
+    """By name or ID. A record that was joined to another finds that one."""
+    holder = func.coalesce(PatientRow.joined_to, PatientRow.id)
+    return select(holder).where(has_words(search, PatientRow.name, PatientRow.external_id))

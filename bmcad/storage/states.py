@@ -1,6 +1,6 @@
 """The states that stored work can be in."""
 
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
 
 class JobState(StrEnum):
@@ -32,3 +32,23 @@ class DeliveryState(StrEnum):
     """Stored at a destination that has yet to commit to keeping it."""
     SENT = "sent"
     GIVEN_UP = "given up"
+
+
+class ReadingState(StrEnum):
+    UNREAD = "unread"
+    DRAFT = "draft"
+    HELD = "held"
+    REVIEWED = "reviewed"
+    UNREPORTED = "no report"
+
+
+class Urgency(IntEnum):
+    PROGRESSION = 1
+    NEW_LESION = 2
+    GROWTH = 3
+    ROUTINE = 4
+
+
+class UserRole(StrEnum):
+    READER = "reader"
+    ADMIN = "admin"

@@ -37,6 +37,8 @@ class PatientRow(Table):
     name: Mapped[str]
     last_lesion_number: Mapped[int] = mapped_column(default=0)
     revision: Mapped[int] = mapped_column(default=0)
+    decided_revision: Mapped[int | None]
+    """The last revision that differs from the issued reports by readers' decisions alone."""
     report_due_at: Mapped[float | None] = mapped_column(index=True)
     """None while the reports match the facts."""
     problem: Mapped[str | None]
@@ -87,6 +89,22 @@ class ExamRow(Table):
     updated_at: Mapped[Now] = mapped_column(index=True)
 
     patient: Mapped[PatientRow] = relationship()
+
+
+class ReadingRow(Table):
+    """What the reading list sorts and filters an exam by. An exam's own row is too wide to scan."""
+
+    __tablename__ = "readings"
+
+    exam_id: Mapped[int] = mapped_column(ForeignKey("exams.id", ondelete="CASCADE"), primary_key=True)
+    date: Mapped[dt.date | None]
+    arrived_at: Mapped[Now] = mapped_column(index=True)
+    reported_at: Mapped[float | None]
+    """Of its first report."""
+    urgency: Mapped[int]
+    category: Mapped[str] = mapped_column(default="")
+    reviewed_by: Mapped[str | None]
+    reviewed_at: Mapped[float | None]
 
 
 class LesionRow(Table):
@@ -162,7 +180,7 @@ class DecisionRow(Table):
     author: Mapped[str]
     made_at: Mapped[Now]
     sent_by: Mapped[str | None]
-    sent_at: Mapped[float | None]
+    sent_at: Mapped[float | None] = mapped_column(index=True)
     discarded_by: Mapped[str | None]
     discarded_at: Mapped[float | None]
 
@@ -244,6 +262,9 @@ class JobRow(Table):
     id: Mapped[Key]
     study_uid: Mapped[str] = mapped_column(unique=True)
     external_id: Mapped[Indexed]
+    patient_name: Mapped[str] = mapped_column(server_default="")
+    accession: Mapped[str] = mapped_column(server_default="")
+    """These two are empty once the study is filed as an exam."""
     state: Mapped[str]
     generation: Mapped[int] = mapped_column(default=0)
     """Rises whenever the study is reopened, which voids work in progress."""
@@ -286,6 +307,7 @@ class TurnedAwayRow(Table):
     study_uid: Mapped[Indexed]
     external_id: Mapped[Indexed]
     accession: Mapped[Indexed]
+    patient_name: Mapped[str] = mapped_column(server_default="")
     count: Mapped[int]
     last_at: Mapped[Now] = mapped_column(index=True)
 
@@ -304,3 +326,17 @@ class LoginRow(Table):
     token_hash: Mapped[str] = mapped_column(primary_key=True)
     user_name: Mapped[str] = mapped_column(ForeignKey("users.name", ondelete="CASCADE"))
     expires_at: Mapped[float]
+
+
+class AuditRow(Table):
+    """Triggers refuse to change or delete a row. It names a patient by record number alone, so it outlasts erasure."""
+
+    __tablename__ = "audit"
+    __table_args__ = NEVER_REUSE_KEYS
+
+    id: Mapped[Key]
+    at: Mapped[Now] = mapped_column(index=True)
+    actor: Mapped[Indexed]
+    action: Mapped[Indexed]
+    patient_id: Mapped[int | None] = mapped_column(index=True)
+    detail: Mapped[str]

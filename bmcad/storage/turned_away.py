@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, delete, func, or_, select, true
 
+from bmcad.storage.search import Page, has_words, on_page
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import TurnedAwayRow
 
@@ -28,6 +29,13 @@ class Notice:
     study_uid: str = ""
     external_id: str = ""
     accession: str = ""
+    patient_name: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Counted(Notice):
+    count: int
+    last_at: float
 
 
 def add(transaction: Transaction, counts: Mapping[Notice, int]) -> None:
@@ -53,6 +61,14 @@ def latest(transaction: Transaction, name: str | None = None) -> list[dict[str, 
     rows = select(TurnedAwayRow).where(matches).order_by(TurnedAwayRow.last_at.desc()).limit(None if name else SHOWN)
     keys = ("outcome", "what", "reason", "caller", "study_uid", "count", "last_at")
     return [{key: getattr(row, key) for key in keys} for row in transaction.scalars(rows)]
+
+
+def page(transaction: Transaction, search: str, number: int) -> Page[Counted]:
+    """The latest first, with their patients."""
+    named = (TurnedAwayRow.patient_name, TurnedAwayRow.external_id, TurnedAwayRow.accession)
+    rows = select(TurnedAwayRow).where(has_words(search, *named) if search else true())
+    found = transaction.scalars(on_page(rows.order_by(TurnedAwayRow.last_at.desc()), number))
+    return Page.of([Counted(**{one.name: getattr(row, one.name) for one in fields(Counted)}) for row in found], number)
 
 
 def erase(transaction: Transaction, external_ids: Collection[str], study_uids: Collection[str]) -> bool:

@@ -14,7 +14,9 @@ class Kind(StrEnum):
     LINK = "link"
     UNLINK = "unlink"
     OUTLINE = "outline"
-    """A missed lesion was marked, or a corrected SEG accepted."""
+    """Outlines were drawn, erased or measured by hand."""
+    DISMISS = "dismiss"
+    """A weak candidate is not a lesion. No report had it, so none changes."""
     TARGETS = "targets"
     BASELINE = "baseline"
     PROGRESSION = "progression"
@@ -51,7 +53,7 @@ class Details:
     date: dt.date | None = None
     until: dt.date | None = None
     removed: tuple[Seen, ...] = ()
-    """The outlines that a reader erased or drew again."""
+    """The outlines that a reader erased or drew again, or the candidate that they dismissed."""
     left: tuple[Seen, ...] = ()
     """That exam's other outlines."""
     correction_id: int | None = None

@@ -47,8 +47,15 @@ class ExamFacts(Geometry):
     places_file: str | None = None
     whole_head_file: str | None = None
     """All that the images show, coarsely, to align a CT with."""
+    pixels_file: str | None = None
+    """The series' own pixels around the brain, for the viewer."""
+
+    @property
+    def viewed_file(self) -> str:
+        """An exam from before format 0004 has only its head."""
+        return self.pixels_file or self.head_file
 
     @property
     def files(self) -> set[str]:
-        own = self.head_file, self.places_file, self.whole_head_file
+        own = self.head_file, self.places_file, self.whole_head_file, self.pixels_file
         return {*filter(None, own), *(series.file for series in self.aligned_series)}

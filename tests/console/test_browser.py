@@ -1,49 +1,44 @@
+"""The console of a running node."""
+
 import subprocess
 
+import numpy as np
 import requests
 from playwright.sync_api import expect
 
 from bmcad.simulation.pacs import LOOPBACK, free_port
+from tests.support.console import PASSWORD, ViewerPage, log_in_at
 from tests.support.node import BMCAD, destination
-from tests.support.scans import LARGE, NEW, conclusion, exam, report_on
+from tests.support.scans import LARGE, conclusion, exam, report_on
 
 
-def test_a_reader_rejects_a_new_lesion_and_the_amended_report_reaches_the_pacs(page, start_node, pacs):
-    port, password = free_port(), "a long enough password"
+def test_an_edited_outline_reaches_the_pacs_as_an_amended_seg(new_page, start_node, pacs):
+    port = free_port()
     node, address = start_node(destination(pacs.port) + f"[console]\nport = {port}\n"), f"http://{LOOPBACK}:{port}"
-    subprocess.run([*BMCAD, "users", "add", "reader", "--config", node.config], input=password, text=True, check=True)
-    follow_up = exam(LARGE, NEW, date="20260330", moved=1)
-    pacs.send(node.peer, exam(LARGE) + follow_up)
-    assert "PD" in conclusion(report_on(pacs, follow_up))
+    images = exam(LARGE)
+    pacs.send(node.peer, images)
+    adding = [*BMCAD, "users", "add", "reader", "--role", "reader", "--config", node.config]
+    subprocess.run(adding, input=PASSWORD, text=True, check=True)
+    assert "Baseline" in conclusion(report_on(pacs, images))
     assert requests.get(f"{address}/healthz", timeout=9).text == "ok\n"
-    expect.set_options(timeout=60_000)
-    problems = []
-    page.on("pageerror", problems.append)
-    page.on("console", lambda message: "Content Security Policy" in message.text and problems.append(message.text))
 
-    page.goto(address)
-    expect(page.get_by_label("Name")).to_be_focused()
-    page.keyboard.type("reader")
-    page.keyboard.press("Tab")
-    page.keyboard.type(f"{password}\n")
-    page.get_by_role("link", name="Generated Patient").first.click()
-    expect(page.locator("#headline")).to_contain_text("PD")
-    page.get_by_alt_text("Lesion 2").last.click()
-    page.wait_for_url("**/exams/*")
-    for key in ("ArrowUp", "ArrowUp", "o"):
-        page.keyboard.press(key)
-    assert all(
-        "outlines=&" in pane.get_attribute("src") and "step=2" in pane.get_attribute("src")
-        for pane in page.locator(".pane img").all()
-    )
-    page.wait_for_function("() => [...document.images].every((image) => image.complete)")
-    page.keyboard.press("m")
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("alert")).to_contain_text("already outlined, as lesion 2")
-    page.goto(f"{address}/patients/1")
-    page.get_by_role("button", name="Reject lesion 2").click()
-    expect(page.locator("#headline")).to_contain_text("SD")
-    expect(page.get_by_label("Draft")).to_contain_text("PD becomes SD")
+    page = log_in_at(new_page(), address, "reader")
+    page.get_by_role("link", name="Generated Patient").click()
+    viewer = ViewerPage(page)
+    viewer.press("ArrowRight")
+    scene, (_, index) = page.request.get(f"{page.url}/scene").json(), viewer.slices()[0]
+    plane = page.request.get(f"{address}{scene['layers']['exam']['url']}&axis=0&index={index}").body()
+    shown = np.frombuffer(plane, "<u2").reshape(scene["shape"][1:])
+    (source,) = (one.pixel_array for one in images if one.InstanceNumber == scene["imageNumbers"]["numbers"][index])
+    offsets = np.ndindex(*(np.subtract(source.shape, shown.shape) + 1))
+    assert any(np.array_equal(source[row:, column:][: len(shown), : shown.shape[1]], shown) for row, column in offsets)
+
+    viewer.press("b")
+    viewer.drag((0, 0), (18 * viewer.per_mm, 0))
+    viewer.press("Enter")
     page.get_by_role("button", name="Send amended reports").click()
-    assert "SD" in conclusion(report_on(pacs, follow_up, count=2))
-    assert problems == []
+    expect(page.locator("#outcome")).to_contain_text("stored at pacs")
+    first, amended = (seg.pixel_array.max(0) for seg in pacs.wait_for(lambda one: one.Modality == "SEG", 2))
+    assert (amended >= first).mean() > 0.9999
+    centre = np.argwhere(first).mean(0)
+    assert np.allclose(np.argwhere(amended)[np.argwhere(amended)[:, 1].argmax()] - centre, (0, 19), atol=2)

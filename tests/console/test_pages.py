@@ -1,82 +1,42 @@
 import io
 import re
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
 
 import numpy as np
 import pydicom
 import pytest
 from sqlalchemy import update
 
-from bmcad.admin import users
 from bmcad.cohort.dataset import export_dataset
-from bmcad.config import Console
-from bmcad.console.app import create_app
-from bmcad.console.images import slice_url
-from bmcad.imaging.volume import UPRIGHT
+from bmcad.console.scene import viewer_grid
 from bmcad.pipeline.read_radiotherapy import read_radiotherapy
 from bmcad.progress import silent
-from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
 from bmcad.simulation.pacs import free_port
 from bmcad.storage.tables import LoginRow
 from bmcad.training.datasets import find_scans
 from tests.support.archive import attempt, deliveries
-from tests.support.known import CONFIG, A, B, C, KnownPatient
+from tests.support.console import PASSWORD, SETTINGS, post, token
+from tests.support.known import A, B, C, KnownPatient
 from tests.support.radiotherapy import Planning
 from tests.support.scans import conclusion, content, named, save
-
-PASSWORD = "a long enough password"
-NAME = "<script>alert(1)</script>^Zyxwart"
-SETTINGS = CONFIG.model_copy(
-    update={"console": Console(port=1, viewer_url="https://viewer.example/?study={study_uid}&a={accession}")}
-)
-
-
-@pytest.fixture
-def patient(store):
-    patient = KnownPatient(store, PatientName=NAME)
-    patient.first = patient.add(0, (A, 20))
-    patient.second = patient.add(60, (A, 19), (B, 9), weak=[(C, 9)], AccessionNumber='A"&77')
-    patient.report()
-    return patient
-
-
-@pytest.fixture
-def app(store):
-    return create_app(store, SETTINGS)
-
-
-def post(client, path, **form):
-    client.get("/login")
-    with client.session_transaction() as session:
-        token = session["csrf"]
-    return client.post(path, data={"csrf": token} | form)
-
-
-@pytest.fixture
-def log_in(app, store):
-    def as_role(role):
-        users.set_user(store, role, role, PASSWORD)
-        client = app.test_client()
-        assert post(client, "/login", name=role.upper(), password=PASSWORD).status_code == 302
-        return client
-
-    return as_role
 
 
 def routes(app):
     for rule in app.url_map.iter_rules():
         if rule.endpoint not in ("static", "access.login"):
-            path = re.sub(r"<any\((\w+)[^>]*>", r"\1", re.sub(r"<int[^>]*>", "1", rule.rule))
-            yield from ((method, path) for method in rule.methods - {"HEAD", "OPTIONS"})
+            path, choice = re.sub(r"<key[^>]*>", "1", rule.rule), re.search(r"<any\((.*)\):\w+>", rule.rule)
+            for each in [path.replace(choice[0], word) for word in choice[1].split(", ")] if choice else [path]:
+                yield from ((method, each) for method in rule.methods - {"HEAD", "OPTIONS"})
 
 
 def test_without_a_login_every_route_leads_to_the_login(app, patient):
     client = app.test_client()
-    assert len(list(routes(app))) > 10
+    assert len(list(routes(app))) > 35
     for method, path in routes(app):
         answer = client.get(path) if method == "GET" else post(client, path)
-        assert (answer.status_code, answer.location) == (302, "/login"), path
+        assert (answer.status_code, urlsplit(answer.location).path) == (302, "/login"), path
+        assert client.open(path, method=method, headers={"Accept": "application/json"}).status_code == 401
         assert "Zyxwart" not in answer.text
 
 
@@ -85,6 +45,8 @@ def test_a_reader_cannot_administer_and_no_form_works_without_its_token(app, log
     for method, path in routes(app):
         if path.startswith("/admin"):
             assert (reader.get(path) if method == "GET" else post(reader, path, name="pacs")).status_code == 403
+        elif path != "/logout":
+            assert (reader.get(path) if method == "GET" else post(reader, path)).status_code in (200, 302, 400), path
         if method == "POST":
             assert admin.post(path, data={"csrf": "wrong"}).status_code == 400
     assert post(admin, "/admin/echo", name="pacs").status_code == 302
@@ -111,7 +73,7 @@ def test_text_from_dicom_stays_text_and_every_picture_loads(log_in, patient):
         "/",
         f"/patients/{patient.id}",
         f"/exams/{patient.second}?lesion=2",
-        f"/exams/{patient.first}?lesion=2&whole=1",
+        "/?q=zyxwart",
     ):
         answer = client.get(path)
         assert "&lt;script&gt;" in answer.text
@@ -120,18 +82,8 @@ def test_text_from_dicom_stays_text_and_every_picture_loads(log_in, patient):
         for url in re.findall(r'<img[^>]* src="([^"]+)"', answer.text):
             assert client.get(url.replace("&amp;", "&")).mimetype == "image/png"
     assert "&amp;a=A%22%2677" in client.get(f"/patients/{patient.id}").text
-    assert client.get(f"/exams/{patient.first}/slice.png?view=nan&pixels=99999").status_code == 400
-
-
-def test_the_worklist_puts_progression_first_and_searches(log_in, patient, store):
-    KnownPatient(store, PatientID="LATER").add(0, (A, 12))
-    patient.report()
-    client = log_in("reader")
-    assert re.findall(r"<td[^>]*>(KNOWN-1|LATER)</td>", client.get("/").text) == ["KNOWN-1", "LATER", "KNOWN-1"]
-    assert [
-        len(re.findall("<td[^>]*>(KNOWN-1|LATER)", client.get("/", query_string={"q": q}).text))
-        for q in ("known", 'A"&7', "%")
-    ] == [2, 1, 0]
+    assert client.get(f"/exams/{patient.first}/slice.png?grid=nan").status_code == 400
+    assert client.get(f"/exams/{patient.second}/report.pdf").data.startswith(b"%PDF")
 
 
 def test_every_decision_has_a_form_and_a_stale_draft_is_not_sent(log_in, patient):
@@ -172,24 +124,22 @@ def test_a_reader_sees_and_corrects_a_plan_and_enters_a_dose(log_in, patient, st
     post(client, f"{path}/decide", lesion=[1, 2], **entry)
     page = client.get(path).text
     assert "given 18 Gy in 1 fraction on 2026-01-08" in page
-    assert page.count("given 27 Gy in 3 fractions on 2026-03-10") == 2
+    assert page.count("given 27 Gy in 3 fractions on 2026-03-10</div>") == 2
 
 
-def test_a_click_outlines_a_missed_lesion_which_exports_for_training(app, log_in, patient, store, tmp_path):
+def test_a_click_outlines_a_missed_lesion_which_exports_for_training(log_in, patient, store, tmp_path):
     client = log_in("reader")
 
-    def click(site):
-        with app.test_request_context():
-            view = dict(
-                parse_qsl(
-                    urlsplit(slice_url(patient.second, plane(UPRIGHT, np.add(site, (10, -20, -3)), 100, 500))).query
-                )
-            )
-        return post(client, f"/exams/{patient.second}/add", **view, step=3, row=0.7, column=0.4)
+    grid = viewer_grid(store, patient.exam(patient.second))
 
-    assert "already outlined, as lesion 2" in click(B).text
-    assert "not in the brain" in click((0, 0, 300)).text
-    assert click(C).status_code == 302
+    def click(site):
+        act = {"place": grid.to_index(site).tolist(), "revision": patient.course().history.patient.revision}
+        headers = {"X-CSRF": token(client), "Accept": "application/json"}
+        return client.post(f"/exams/{patient.second}/edit", json=act, headers=headers).json
+
+    assert "already outlined, as lesion 2" in click(B)["problem"]
+    assert "not in the brain" in click((0, 0, 300))["problem"]
+    assert click(C) == {"decision": 1}
     added = patient.findings(patient.second, drafts=True).shown[-1]
     assert added.outlined_by_reader
     assert np.abs(np.subtract(added.site_lps_mm, C)).max() < 1

@@ -40,7 +40,7 @@ def serve(store, tmp_path, patient_with_a_report):
     authority = trustme.CA()
     authority.cert_pem.write_to_path(tmp_path / "ca.pem")
     authority.issue_cert(LOOPBACK).private_key_and_cert_chain_pem.write_to_path(tmp_path / "server.pem")
-    users.set_user(store, "reader", "reader", PASSWORD)
+    users.add_user(store, "reader", "reader", PASSWORD, "admin")
     with ExitStack() as stack:
         yield start
 
@@ -57,10 +57,10 @@ def log_in(port, folder, name="reader", **headers):
 
 
 def assert_usable(port, folder):
-    browser, worklist = log_in(port, folder)
-    assert (worklist.url, "KNOWN-1" in worklist.text) == (f"https://{LOOPBACK}:{port}/", True)
+    browser, page = log_in(port, folder)
+    assert (page.url, "KNOWN-1" in page.text) == (f"https://{LOOPBACK}:{port}/patients/1", True)
     assert [cookie.secure for cookie in browser.cookies] == [True]
-    assert browser.get(f"{worklist.url}patients/1/curve.png", timeout=60).content.startswith(b"\x89PNG")
+    assert browser.get(f"https://{LOOPBACK}:{port}/exams/1/sum.png", timeout=60).content.startswith(b"\x89PNG")
 
 
 def test_over_tls_silent_and_plain_callers_hold_nobody_up(serve, tmp_path):

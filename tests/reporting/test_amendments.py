@@ -4,7 +4,6 @@ import pytest
 from bmcad.config import Node
 from bmcad.reporting import narrative
 from bmcad.reporting.amendments import changes
-from bmcad.review.release import release
 from bmcad.storage import outbox
 from tests.support.known import CONFIG, A, B, KnownPatient
 from tests.support.scans import named
@@ -55,10 +54,10 @@ def test_a_key_that_an_earlier_release_lacked_amends_nothing(store):
 
 def test_a_held_amendment_is_dropped_when_its_cause_is_undone(store):
     patient = followed_up(store, CONFIG.model_copy(update={"node": Node(hold_results=True)}))
-    release(store, patient.id, "reader")
+    patient.release()
     assert patient.decide(lambda reader: reader.reject(2)) == [patient.second]
     assert patient.decide(lambda reader: reader.undo(1)) == []
-    assert (release(store, patient.id, "reader"), len(list(store.folder.rglob("sr.dcm")))) == (0, 2)
+    assert (patient.release(), len(list(store.folder.rglob("sr.dcm")))) == (0, 2)
 
 
 def test_a_report_that_was_withdrawn_goes_out_when_its_exam_comes_back(store):

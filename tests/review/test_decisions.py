@@ -11,7 +11,6 @@ from bmcad.errors import BmcadError
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
 from bmcad.reporting import narrative
 from bmcad.review.draft import discard_draft, send_draft
-from bmcad.review.release import release
 from bmcad.storage import outbox, reports
 from tests.support.known import CONFIG, A, B, C, KnownPatient
 
@@ -102,7 +101,7 @@ def test_only_the_latest_held_report_goes_out_on_release(store):
     patient.decide(lambda reader: reader.reject(2))
     with store.read() as transaction:
         assert outbox.due(transaction, "pacs") == []
-    assert release(store, patient.id, "reader") == 1
+    assert patient.release() == 1
     with store.read() as transaction:
         assert {one.folder for one in outbox.due(transaction, "pacs")} == {patient.reports[0].folder}
         assert [one.released_by for one in reports.of_exams(transaction, [exam])] == [None, "reader"]

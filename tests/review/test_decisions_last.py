@@ -132,7 +132,7 @@ def test_one_misfiled_exam_takes_only_the_decisions_that_are_about_it(decided, s
     decided.report()
     assert [one.kind for one in decided.course(first).history.decisions] == ["reject", "treatment", "metastases"]
     assert [one.kind for one in decided.course(second).history.decisions] == ["reject", "clinical"]
-    erase(store, "KNOWN-1")
+    erase(store, "KNOWN-1", "admin")
     assert (decided.report(), decided.numbers(second)) == ([], [1])
 
 
@@ -141,7 +141,7 @@ def test_erasing_a_former_id_leaves_no_trace_of_it_and_keeps_the_exams(decided, 
     for exam in decided.exams:
         decided.again(exam, PatientID="MERGED", PatientName="New^Name")
     decided.report()
-    assert erase(store, "KNOWN-1") == 2
+    assert erase(store, "KNOWN-1", "admin") == 2
     files = [path.read_bytes() for path in store.folder.rglob("*") if path.is_file()]
     assert not any(b"KNOWN-1" in content or b"Known^" in content for content in files)
     assert (decided.report(), decided.category(decided.exams[1])) == ([], "PD")

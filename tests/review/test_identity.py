@@ -82,7 +82,7 @@ def test_erasing_a_patient_removes_each_id_that_they_have_had(store, how):
         patient.report()
     else:
         patient.again(old, PatientID="QZ-NEW")
-    assert erase(store, "QZ-NEW") == 2
+    assert erase(store, "QZ-NEW", "admin") == 2
     assert b"QZ-" not in stored_bytes(store)
     with store.read() as transaction:
         assert patients.every(transaction) == []

@@ -137,7 +137,7 @@ def test_what_is_turned_away_is_counted_findable_and_erasable(receiver, store, p
     for name in ("ONLY-PET", "A77", pet[0].StudyInstanceUID):
         (found,) = find(store, name)[1]
         assert (found["what"], found["count"]) == ("Positron Emission Tomography Image Storage", 3)
-    erase(store, "ONLY-PET")
+    erase(store, "ONLY-PET", "admin")
     assert find(store, "A77") == ([], [])
 
 

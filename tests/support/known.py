@@ -20,7 +20,8 @@ from bmcad.reporting.objects.common import Issue
 from bmcad.reporting.objects.seg import build_seg
 from bmcad.review.corrections import keep_correction, settle_correction
 from bmcad.review.draft import decide, send_draft
-from bmcad.review.outlining import add_missed_lesion
+from bmcad.review.edits import Editor
+from bmcad.review.sign_off import held_reports, release
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import generate_head
 from bmcad.storage import corrections, exams, outlines, patients
@@ -154,7 +155,12 @@ class KnownPatient:
         return self.send() if send else self.report()
 
     def mark(self, exam, centre):
-        add_missed_lesion(self.store, self.config, self.exam(exam), centre, "reader")
+        Editor(self.store, self.config, self.exam(exam), "reader").mark(centre)
+
+    def release(self):
+        with self.store.read() as transaction:
+            held = [report.id for report in held_reports(transaction, self.id)]
+        return release(self.store, self.id, "reader", held)[0]
 
     def return_seg(self, exam, drawn=(), erased=()):
         """The exam's SEG comes back from a viewer, with some balls drawn and the lesions of some numbers erased."""

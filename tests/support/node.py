@@ -9,7 +9,7 @@ import uuid
 from contextlib import closing, suppress
 from pathlib import Path
 
-from bmcad.admin.status import node_status
+from bmcad.admin.status import is_working, node_status
 from bmcad.config import Peer, load_config
 from bmcad.simulation.pacs import LOOPBACK, free_port
 from bmcad.storage.store import Store
@@ -87,8 +87,7 @@ class NodeProcess:
 
         def idle():
             status = self.status()
-            busy = status["queue"]["receiving"] + status["queue"]["queued"] + status["reports_due"]
-            return not busy and not any(one["pending"] for one in status["destinations"]) and status
+            return not is_working(status) and status
 
         return until(idle, seconds)
 

@@ -21,11 +21,12 @@ def draw_curve(findings: Findings, width: int, height: int) -> Image.Image:
         return _empty("No target lesions to plot", width, height)
     levels = _levels(sums, len(findings.assessment.targets)) if sums else []
     chart = Chart((width, height), _dates(findings), max([one.mm for one in curve] + [one.mm for one in levels]))
+    marked = _mark_treatments(chart, findings)
     for level in levels:
         chart.level(level, since=findings.assessment.baseline_date or curve[0].date)
     for _, since_one_baseline in groupby(curve, lambda one: one.baseline_date):
         chart.curve([(one.date, one.mm) for one in since_one_baseline], TEXT, thickness=3)
-    return chart.finish(f"{DIAMETER.name}, mm", levels, [(one.date, one.mm) for one in curve])
+    return chart.finish(f"{DIAMETER.name}, mm{marked}", levels, [(one.date, one.mm) for one in curve])
 
 
 def draw_lesion_curves(findings: Findings, width: int, height: int) -> Image.Image:
@@ -34,21 +35,32 @@ def draw_lesion_curves(findings: Findings, width: int, height: int) -> Image.Ima
     if not plotted or findings.date is None:
         return _empty("No lesions to plot", width, height)
     chart, labels = Chart((width, height), _dates(findings), max(mm for _, curve in plotted for _, mm in curve)), []
-    treated_on = {one.date for lesion, _ in plotted for one in findings.past_treatments(lesion)}
-    for date in treated_on:
-        chart.event(max(date, chart.dates[0]), TEXT)
+    marked = _mark_treatments(chart, findings)
     for lesion, curve in reversed(plotted):
         colour, (_, last_mm) = ROLE_COLOURS[findings.emphasis(lesion)], curve[-1]
         chart.curve(curve, colour, thickness=2)
         labels.append(Label(f"Lesion {lesion.number}: {last_mm:.1f}", last_mm, colour))
     which = f"the first {len(plotted)} lesions" if len(plotted) < len(curves) else "each lesion"
-    return chart.finish(f"Long axis of {which}, mm{';  ▲ treatment' if treated_on else ''}", labels)
+    return chart.finish(f"Long axis of {which}, mm{marked}", labels)
 
 
 def _dates(findings: Findings) -> list[dt.date]:
     """Both charts share them."""
     of_lesions = (date for lesion in findings.lesions if lesion.course for date, _ in lesion.course.curve)
-    return [*of_lesions, *(one.date for one in findings.curve)]
+    measured = [*of_lesions, *(one.date for one in findings.curve)]
+    return measured + [date for date in _treatment_dates(findings) if date > max(measured)]
+
+
+def _treatment_dates(findings: Findings) -> set[dt.date]:
+    return {one.date for lesion in findings.lesions for one in lesion.treatments}
+
+
+def _mark_treatments(chart: Chart, findings: Findings) -> str:
+    """Returns the legend, if there are any. One from before the first exam stands at that exam."""
+    dates = _treatment_dates(findings)
+    for date in dates:
+        chart.event(max(date, chart.dates[0]), TEXT)
+    return ";  ▲ treatment" if dates else ""
 
 
 def _empty(words: str, width: int, height: int) -> Image.Image:

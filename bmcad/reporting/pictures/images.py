@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bmcad.imaging.volume import Array, Volume
-from bmcad.storage.heads import Head
+from bmcad.storage import outlines
+from bmcad.storage.heads import Head, load_head
+from bmcad.storage.store import Store, Transaction
+from bmcad.tracking.course import Course
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,3 +17,15 @@ class Images:
     """By outline, for this exam and the prior."""
     prior: Head | None = None
     to_prior: Array | None = None
+
+    @classmethod
+    def load(cls, store: Store, transaction: Transaction, course: Course, exam_id: int) -> Images:
+        findings = course.findings[exam_id]
+        previous = findings.previous_exam
+        keys = [key for lesion in findings.lesions for key in (*lesion.outline_keys, *lesion.previous_outline_keys)]
+        return cls(
+            head=load_head(store, course.exams[exam_id]),
+            level_sets=outlines.level_sets(transaction, keys),
+            prior=load_head(store, course.exams[previous]) if previous else None,
+            to_prior=course.history.to_earlier(exam_id, previous) if previous else None,
+        )

@@ -1,18 +1,17 @@
-"""Which slices the pages show: the same anatomical plane in every exam."""
+"""Each lesion at each exam, in the same anatomical plane."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bmcad.console.images import outlines_of, slice_url
-from bmcad.imaging.volume import Array, Grid, apply
+from bmcad.console.images import slice_url
+from bmcad.imaging.volume import Array, apply
 from bmcad.reporting.pictures.tiles import close_up_mm, plane
 from bmcad.tracking.course import Course
-from bmcad.tracking.findings import LesionFinding
+from bmcad.tracking.findings import Findings, LesionFinding
+from bmcad.tracking.outline import Outline
 
-CELL_PIXELS, VIEWER_PIXELS, WHOLE_MM = 112, 560, 210
-VIEWER_CONTEXT = 1.6
-"""The viewer's close-up is this much wider than a cell's."""
+CELL_PIXELS = 112
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ def _close_up_mm(observations: dict[int, LesionFinding]) -> float:
     return close_up_mm(max(one.size.long_axis_mm for one in observations.values()))
 
 
-class Views:
+class LesionGrid:
     def __init__(self, course: Course) -> None:
         self.course = course
         self.root: dict[int, int] = {}
@@ -44,12 +43,17 @@ class Views:
             for lesion in findings.lesions:
                 self.observations.setdefault(lesion.number, {})[exam_id] = lesion
 
-    def grid(self) -> dict[int, list[Cell | None]]:
-        """For each lesion, a cell for each exam that is aligned with those that show it."""
+    def rows(self, findings: Findings | None) -> dict[int, list[Cell | None]]:
+        """By lesion, the most urgent in those findings first: a cell for each aligned exam, the newest first."""
+        urgent = [lesion.number for lesion in findings.by_urgency] if findings else []
         return {
-            number: [self._cell(exam_id, observations) for exam_id in self.course.findings]
-            for number, observations in sorted(self.observations.items())
+            number: [self._cell(exam_id, self.observations[number]) for exam_id in reversed(self.course.findings)]
+            for number in dict.fromkeys([*urgent, *sorted(self.observations)])
         }
+
+    def picture(self, exam_id: int, outline: Outline) -> str:
+        width_mm = close_up_mm(outline.size.long_axis_mm)
+        return slice_url(exam_id, plane(self.axes[exam_id], outline.centroid_lps_mm, width_mm, CELL_PIXELS))
 
     def _is_aligned(self, exam_id: int, observations: dict[int, LesionFinding]) -> bool:
         return self.root[exam_id] == self.root[next(iter(observations))]
@@ -66,22 +70,3 @@ class Views:
     def _site(self, exam_id: int, observations: dict[int, LesionFinding]) -> Array:
         known = exam_id if exam_id in observations else next(iter(observations))
         return apply(self.from_root[exam_id] @ np.linalg.inv(self.from_root[known]), observations[known].site_lps_mm)
-
-    def pair(self, exam_id: int, number: int | None, close: bool) -> list[tuple[int, Grid, str, str]]:
-        """The exam and its prior, through a lesion if one is named: (exam, view, with outlines, without)."""
-        observations = self.observations.get(number or 0)
-        axes, width_mm = self.axes[exam_id], float(WHOLE_MM)
-        centre = np.array(self.course.history.facts[exam_id].midline[0])
-        if observations and self._is_aligned(exam_id, observations):
-            site, upwards = self._site(exam_id, observations), axes[:, 0]
-            if close:
-                centre, width_mm = site, VIEWER_CONTEXT * _close_up_mm(observations)
-            else:
-                centre = centre + upwards * ((site - centre) @ upwards)
-        views = {exam_id: plane(axes, centre, width_mm, VIEWER_PIXELS)}
-        if previous := self.course.findings[exam_id].previous_exam:
-            views[previous] = views[exam_id].moved(self.course.history.to_earlier(exam_id, previous))
-        return [
-            (key, view, slice_url(key, view, outlines_of(self.course.findings[key])), slice_url(key, view))
-            for key, view in views.items()
-        ]
