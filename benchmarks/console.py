@@ -91,8 +91,8 @@ def large_exam(store: Store, folder: Path) -> int:
 
 def answer_ms(page: Page, address: str) -> float:
     times = []
-    for _ in range(5):
-        assert (answer := page.goto(address)) and answer.ok
+    for _ in range(3):
+        assert (answer := page.goto(address, wait_until="networkidle")) and answer.ok
         times.append(page.evaluate("performance.getEntriesByType('navigation')[0].responseEnd"))
     return statistics.median(times)
 

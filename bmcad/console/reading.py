@@ -31,14 +31,12 @@ def exams() -> ResponseReturnValue:
     )
     session["filters"] = to_json(replace(filters, search=""))
     with g.store.read() as transaction:
-        page, counts = (
-            reading_list.page(transaction, filters, arguments.page_number()),
-            reading_list.counts(transaction),
-        )
+        page = reading_list.page(transaction, filters, arguments.page_number())
+        counts = {} if search else reading_list.counts(transaction)
         is_searched = search and page.number == 1
         studies = unfinished.found(transaction, search).rows if is_searched else []
         notices = turned_away.page(transaction, search, 1).rows if is_searched else []
-    tabs = {name: sum(counts[state] for state in states or counts) for name, states in TABS.items()}
+    tabs = {name: sum(counts.get(state, 0) for state in states or counts) for name, states in TABS.items()}
     return render_template(
         "reading_list.html", page=page, tabs=tabs, tab=tab, categories=list(Category), studies=studies, notices=notices
     )

@@ -7,6 +7,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
@@ -99,6 +100,12 @@ class _Connection(HTTPConnection):
             except OSError:
                 return False
         return super().communicate()
+
+    def close(self) -> None:
+        """Else what a browser did not wait for is written again when it is collected, and fails with a traceback."""
+        with suppress(OSError):
+            self.wfile.close()
+        super().close()
 
 
 class _Server(wsgi.Server):

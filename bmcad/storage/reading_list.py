@@ -76,9 +76,8 @@ def first(transaction: Transaction, filters: Filters, other_than: int) -> int | 
 
 
 def counts(transaction: Transaction) -> dict[str, int]:
-    states = select(_STATE.label("state")).select_from(ReadingRow).subquery()
-    counted = transaction.execute(select(*(func.count().filter(states.c.state == one) for one in ReadingState))).one()
-    return dict(zip(ReadingState, counted, strict=True))
+    counted = select(_STATE.label("state"), func.count()).select_from(ReadingRow).group_by("state")
+    return dict.fromkeys(ReadingState, 0) | dict(transaction.execute(counted).all())
 
 
 def entries(transaction: Transaction, exam_ids: Collection[int]) -> dict[int, Entry]:

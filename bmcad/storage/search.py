@@ -1,15 +1,17 @@
 """How a typed search finds a patient, and how a long list is cut into pages."""
 
+import re
 import unicodedata
 from dataclasses import dataclass
+from functools import lru_cache
 
-from sqlalchemy import ColumnElement, Select, and_, func, literal, select
+from sqlalchemy import Boolean, ColumnElement, Select, func, select
 from sqlalchemy.orm import InstrumentedAttribute
 
 from bmcad.storage.tables import PatientRow
 
 PAGE_ROWS = 50
-MOST_WORDS = 6
+ACCENTS = re.compile("[\u0300-\u036f]")
 
 type Text = InstrumentedAttribute[str]
 
@@ -32,20 +34,30 @@ def on_page[*Columns](query: Select[*Columns], number: int) -> Select[*Columns]:
     return query.offset((number - 1) * PAGE_ROWS).limit(PAGE_ROWS + 1)
 
 
-def folded(text: str) -> str:
-    """Without case or accents, so that 'muller' finds MÜLLER. The database knows it under the same name."""
-    if text.isascii():
-        return text.lower()
-    return "".join(one for one in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(one))
+def holds_words(text: str, search: str) -> bool:
+    """Each word of the search stands somewhere in the text, in any order: DICOM puts the family name first.
+
+    The database knows this function under the same name.
+    """
+    words, plain = _words(search), _folded(text)
+    return bool(words) and all(map(plain.__contains__, words))
 
 
 def has_words(search: str, first: Text, *others: Text) -> ColumnElement[bool]:
-    """Each word stands somewhere in the columns, in any order: DICOM puts the family name first."""
     joined: ColumnElement[str] = first.expression
     for column in others:
         joined = joined + " " + column
-    words = folded(search).replace("^", " ").replace(",", " ").split()[:MOST_WORDS]
-    return and_(literal(bool(words)), *(func.instr(func.folded(joined), word) > 0 for word in words))
+    return func.holds_words(joined, search, type_=Boolean)
+
+
+@lru_cache(maxsize=16)
+def _words(search: str) -> list[str]:
+    return _folded(search).replace("^", " ").replace(",", " ").split()
+
+
+def _folded(text: str) -> str:
+    """Without case or accents, so that 'muller' finds MÜLLER."""
+    return text.lower() if text.isascii() else ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold()))
 
 
 def patients_found(search: str) -> Select[int]:

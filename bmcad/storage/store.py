@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 
 from bmcad.errors import BmcadError, DamagedError
 from bmcad.storage import durable
-from bmcad.storage.search import folded
+from bmcad.storage.search import holds_words
 
 DATABASE = "tracker.sqlite"
 LOCK = "node.lock"
@@ -159,4 +159,4 @@ def _name_damage(context: sqlalchemy.engine.ExceptionContext) -> None:
 def _configure(connection: sqlite3.Connection, record: Any) -> None:
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
         connection.execute(f"PRAGMA {pragma}")
-    connection.create_function("folded", 1, folded, deterministic=True)
+    connection.create_function("holds_words", 2, holds_words, deterministic=True)

@@ -28,10 +28,8 @@ export class Pane {
 
     const image = new ImageData(view.shape[plane.across], view.shape[plane.down]);
     const [black, gain] = [level - width / 2, 255 / width];
-    for (let at = 0; at < pixels.length; at++) {
-      image.data[4 * at] = image.data[4 * at + 1] = image.data[4 * at + 2] = (pixels[at] - black) * gain;
-      image.data[4 * at + 3] = 255;
-    }
+    const bytes = image.data.fill(255);
+    for (let at = 0; at < pixels.length; at++) bytes[4 * at] = bytes[4 * at + 1] = bytes[4 * at + 2] = (pixels[at] - black) * gain;
     [this.#buffer.width, this.#buffer.height] = [image.width, image.height];
     this.#buffer.getContext("2d").putImageData(image, 0, 0);
     context.save();

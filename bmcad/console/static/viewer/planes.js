@@ -1,8 +1,7 @@
-// The pixels of one plane, in multiples of the brain's median. Those nearby are fetched ahead.
+// The pixels of one plane, in multiples of the brain's median.
 import { request } from "../requests.js";
 
 const PIXELS_KEPT = 40e6;
-const FETCHED_AHEAD = 2;
 
 const cache = new Map();
 let pixelsKept = 0;
@@ -20,7 +19,7 @@ async function fetched(address) {
   return plane;
 }
 
-function plane(layer, axis, index) {
+export function plane(layer, axis, index) {
   const address = `${layer.url}&axis=${axis}&index=${index}`;
   if (!cache.has(address)) {
     const coming = fetched(address);
@@ -38,7 +37,6 @@ function around(index, reach, count) {
 /** The brightest of the planes up to `reach` from `index`, of the `count` that there are. */
 export async function slab(layer, axis, index, reach, count) {
   const [first, ...others] = await Promise.all(around(index, reach, count).map((one) => plane(layer, axis, one)));
-  for (const one of around(index, reach + FETCHED_AHEAD, count)) plane(layer, axis, one);
   const brightest = others.length ? first.slice() : first;
   for (const other of others) {
     for (let at = 0; at < other.length; at++) if (other[at] > brightest[at]) brightest[at] = other[at];

@@ -2,7 +2,7 @@
 import { Editor, levelOf, readOutline } from "./editor.js";
 import { PLANES, clamp } from "./geometry.js";
 import { Pane } from "./pane.js";
-import { difference, slab } from "./planes.js";
+import { difference, plane, slab } from "./planes.js";
 
 // Grey values are multiples of the brain's median.
 const FIRST_WINDOW = { level: 1.2, width: 2.4 };
@@ -11,6 +11,8 @@ const DIFFERENCE_WIDTH_SHARE = 0.6;
 const MIP_MM = 7;
 const SPANS_MM = [10, 500];
 const CLOSE_UP = { leastMm: 70, perLesion: 3 };
+const FETCHED_AHEAD = 2;
+const AT_REST_MS = 200;
 const CROSSHAIR_GAP = 24;
 const OTHER_PLANES = "planes";
 
@@ -91,8 +93,11 @@ export class Viewer {
     }
     if (drawing !== this.#drawings) return false;
     this.panes[2].canvas.hidden = plans.length < 3;
-    if (pixels) plans.forEach((plan, at) => this.#paint(this.panes[at], plan, pixels[at], view));
     const [main] = this.panes;
+    const step = plans[0].slice.index - main.slice?.index;
+    if (pixels) plans.forEach((plan, at) => this.#paint(this.panes[at], plan, pixels[at], view));
+    if (Math.abs(step) === 1) this.#fetchAhead(plans, step);
+    setTimeout(() => drawing === this.#drawings && [1, -1].forEach((way) => this.#fetchAhead(plans, way)), AT_REST_MS);
     if (pixels) this.overlay?.(main);
     if (main.slice) Object.assign(this.controls.slice, { max: this.scene.shape[main.slice.axis] - 1, value: main.slice.index });
     return true;
@@ -110,9 +115,22 @@ export class Viewer {
     return [own, { ...own, layer, outlines: !layer.prior ? own.outlines : beside.value === prior ? this.priorOutlines : [] }];
   }
 
+  /** How many slices the MIP takes in on each side. */
+  #reach(axis) {
+    return this.controls.mip.checked ? Math.max(Math.round((MIP_MM / this.scene.spacing[axis] - 1) / 2), 0) : 0;
+  }
+
+  #fetchAhead(plans, way) {
+    for (const { layer, less, slice } of plans) {
+      for (let ahead = 1; ahead <= FETCHED_AHEAD; ahead++) {
+        const index = slice.index + way * (this.#reach(slice.axis) + ahead);
+        if (index >= 0 && index < this.scene.shape[slice.axis]) plane(less ?? layer, slice.axis, index);
+      }
+    }
+  }
+
   async #pixels({ layer, less, slice: { axis, index } }) {
-    const reach = this.controls.mip.checked ? Math.round((MIP_MM / this.scene.spacing[axis] - 1) / 2) : 0;
-    const slabs = [layer, less].filter(Boolean).map((one) => slab(one, axis, index, Math.max(reach, 0), this.scene.shape[axis]));
+    const slabs = [layer, less].filter(Boolean).map((one) => slab(one, axis, index, this.#reach(axis), this.scene.shape[axis]));
     const [own, other] = await Promise.all(slabs);
     return other ? difference(own, other) : own;
   }
