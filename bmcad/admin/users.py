@@ -61,6 +61,16 @@ def remove_user(store: Store, name: str, author: str) -> None:
         audit.record(transaction, author, Action.ACCOUNT, f"removed {user.name}")
 
 
+def own_account(store: Store, system_name: str, password: str) -> str:
+    """A reader's account for the person who runs this process, made or reset. Returns its name."""
+    name = re.sub(r"\W", "_", system_name.lower())[:64]
+    if user_named(store, name):
+        change_user(store, name, name, password=password)
+    else:
+        add_user(store, name, UserRole.READER, password, name)
+    return name
+
+
 def user_named(store: Store, name: str) -> User | None:
     with store.read() as transaction:
         return accounts.get(transaction, name.lower())

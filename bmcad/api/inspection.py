@@ -30,8 +30,8 @@ def inspect_studies(
 ) -> Iterator[tuple[Study, list[SeriesVerdict]]]:
     chooser = Chooser(BrainMasker(pick_device(config.analysis.device)), config.series_rules)
     with studies_in(paths, progress) as studies:
-        for uid in counted(studies.by_date(), "Looking at studies", progress):
-            instances = studies.take(uid)
+        for study in counted(studies, "Looking at studies", progress):
+            instances = study.take()
             found, chosen = chooser.survey([one for one in instances if one.is_mr]), None
             with suppress(BmcadError):
                 choice = chooser.choose(found, final=True)

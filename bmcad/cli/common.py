@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from bmcad.errors import BmcadError
 from bmcad.memory import reuse_freed_memory
 from bmcad.progress import Progress
 
@@ -27,6 +28,10 @@ Model = Annotated[str | None, typer.Option(help="A shipped model's name, or the 
 Device = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU where there is one.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 PatientName = Annotated[str, typer.Argument(metavar="PATIENT", help="A patient ID.")]
+Labels = Annotated[str, typer.Option(metavar="1,3", help="For a table's masks: the labels that are lesion.")]
+Dates = Annotated[
+    Literal["day-first", "month-first"] | None, typer.Option(help="How a table's dates such as 01/02/2026 are meant.")
+]
 LINE_SECONDS = 10
 
 
@@ -53,6 +58,13 @@ def opened_patient(path: Path, name: str) -> Iterator[tuple[Store, Config, int]]
         with store.read() as transaction:
             patient_id = patients.named(transaction, name)
         yield store, config, patient_id
+
+
+def label_numbers(text: str) -> list[int]:
+    numbers = text.replace(",", " ").split()
+    if not all(number.isdecimal() and int(number) for number in numbers):
+        raise BmcadError(f"--labels is {text!r}; give numbers over 0, such as 1,3")
+    return [int(number) for number in numbers]
 
 
 def operator() -> str:

@@ -14,29 +14,6 @@ app = typer.Typer()
 Paths = Annotated[list[Path], typer.Argument(help="Folders or zip files of DICOM.")]
 
 
-@app.command("analyze")
-def analyze_files(
-    paths: Paths,
-    out: Annotated[Path, typer.Option(help="Gets a folder for each study.")],
-    config: OptionalConfig = None,
-    model: Model = None,
-    assume_t1c: Annotated[
-        bool, typer.Option("--assume-t1c", help="You vouch that this is post-contrast T1 of a brain.")
-    ] = False,
-) -> None:
-    """Analyse and compare any number of patients and exams. Exits with 1 if a study failed or none was analysed."""
-    from bmcad.api.analysis import analyze, folder_name
-
-    with showing_progress() as progress:
-        results = analyze(paths, out, config=config, model=model, assume_t1c=assume_t1c, progress=progress)
-    for result in results:
-        said = f"{result.status.capitalize()}: {result.reason}" if result.reason else f"{result.headline}."
-        reason = f" {result.response.reason}" if result.response else ""
-        print(f"{out / folder_name(result)}\n  {plain(said + reason)}")
-    statuses = {result.status for result in results}
-    raise typer.Exit("failed" in statuses or "analyzed" not in statuses)
-
-
 @app.command()
 def segment(
     image: Annotated[Path, typer.Argument(help="A post-contrast T1 as NIfTI, whole head or skull-stripped.")],

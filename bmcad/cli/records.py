@@ -105,27 +105,33 @@ def show(
 @app.command()
 def export(
     config: ConfigFile,
-    out: Annotated[Path, typer.Option(help="A file ending in .csv or .json.")],
+    out: Annotated[
+        Path, typer.Option(help="A folder, for three tables and a report; or one file ending in .csv or .json.")
+    ],
     patients: Annotated[list[str] | None, typer.Argument(help="Patient IDs; without any, every patient.")] = None,
 ) -> None:
     """Export a patient or a cohort."""
-    from bmcad.cohort.export import write_csv, write_json
+    from bmcad.cohort.export import write_csv, write_folder, write_json
     from bmcad.progress import counted
     from bmcad.storage import audit
     from bmcad.storage.history import read_course
     from bmcad.storage.patients import every, named
 
     write = {".csv": write_csv, ".json": write_json}.get(out.suffix.lower())
-    if write is None:
-        raise BmcadError(f"{out} must end in .csv or .json")
+    if write is None and out.suffix and not out.is_dir():
+        raise BmcadError(f"{out} must be a folder, or end in .csv or .json")
     os.umask(0o077)
     with opened(config) as (store, loaded), showing_progress() as progress:
         with store.read() as transaction:
             keys = [named(transaction, name) for name in patients] if patients else every(transaction)
         for key in keys if patients else [None]:
             audit.note(store, operator(), audit.Action.EXPORT, "results" if key else "every patient's results", key)
-        with out.open("w", encoding="utf-8", newline="") as file:
-            write((read_course(store, loaded.response, key) for key in counted(keys, "Exporting", progress)), file)
+        courses = (read_course(store, loaded.response, key) for key in counted(keys, "Exporting", progress))
+        if write is None:
+            write_folder(store, courses, out)
+        else:
+            with out.open("w", encoding="utf-8", newline="") as file:
+                write(courses, file)
     print(f"Wrote {out}")
 
 

@@ -1,1 +1,1 @@
-"""Tables and data sets of many patients."""
+"""Tables, plots and data sets of many patients."""

@@ -1,11 +1,17 @@
-"""Patients' courses as JSON, or as CSV with a row for each lesion at each exam."""
+"""Patients' courses as a folder of tables, as JSON, or as one CSV with a row for each lesion at each exam."""
 
 import json
+import tempfile
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, TextIO
 
+from bmcad.cohort.summaries import InOrder, SummaryFolder
+from bmcad.cohort.summary import summarise
+from bmcad.cohort.tables import write_tables
 from bmcad.reporting.result import result_of
 from bmcad.reporting.spreadsheet import csv_lines
+from bmcad.storage.store import Store
 from bmcad.tracking.course import Course
 from bmcad.tracking.standing import remark_on, state_of
 
@@ -68,6 +74,19 @@ def write_json(courses: Iterable[Course], file: TextIO) -> None:
 def write_csv(courses: Iterable[Course], file: TextIO) -> None:
     rows = (row for course in courses for row in _rows(patient_json(course)))
     file.writelines(csv_lines(EXAM_COLUMNS + RESPONSE_COLUMNS + LESION_COLUMNS, rows))
+
+
+def write_folder(store: Store, courses: Iterable[Course], out: Path) -> None:
+    """The three tables and the report, as `analyze` writes them."""
+    from bmcad.cohort.report import write_report  # matplotlib is slow to import.
+
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".bmcad-", dir=out) as scratch:
+        for course in (one for one in courses if one.history.exams):
+            SummaryFolder(Path(scratch)).save(course.history.patient.id, summarise(store, course))
+        summaries = InOrder([Path(scratch)])
+        write_tables(summaries, out)
+        write_report(summaries, out)
 
 
 def _rows(patient: dict[str, Any]) -> Iterator[dict[str, Any]]:

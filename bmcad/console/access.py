@@ -7,7 +7,7 @@ import threading
 import time
 from collections import deque
 
-from flask import Blueprint, abort, g, redirect, render_template, request, session, url_for
+from flask import Blueprint, abort, current_app, g, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 
 from bmcad.admin import users
@@ -84,6 +84,9 @@ def _ask_to_log_in() -> ResponseReturnValue:
 
 @pages.route("/login", methods=["GET", "POST"])
 def login() -> ResponseReturnValue:
+    if current_app.config["ACCEPTS_LINKS"] and users.user_of(g.store, request.args.get("token", "")):
+        session["login"] = request.args["token"]
+        return redirect(url_for("reading.exams"))
     if request.method != "POST":
         return render_template("login.html", notice=WHY.get(request.args.get("why", "")))
     if not _has_its_token():

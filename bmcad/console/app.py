@@ -29,7 +29,8 @@ HEADERS = {
 }
 
 
-def create_app(store: Store, config: Config) -> Flask:
+def create_app(store: Store, config: Config, accepts_links: bool = False) -> Flask:
+    """With `accepts_links`, an address that holds a session's token logs in."""
     assert config.console is not None
     app = Flask(__name__)
     app.secret_key = secrets.token_bytes()
@@ -38,6 +39,7 @@ def create_app(store: Store, config: Config) -> Flask:
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_COOKIE_SECURE=bool(config.console.tls or config.console.behind_proxy),
         MAX_CONTENT_LENGTH=FORM_BYTES,
+        ACCEPTS_LINKS=accepts_links,
     )
     if config.console.behind_proxy:
         app.wsgi_app = ProxyFix(app.wsgi_app)  # type: ignore[method-assign]

@@ -5,8 +5,8 @@ from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from bmcad.console.images import slice_url
-from bmcad.console.lesion_grid import LesionGrid
 from bmcad.errors import BmcadError
+from bmcad.reporting.pictures.lesion_grid import LesionGrid
 from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
 from bmcad.storage import audit

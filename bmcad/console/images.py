@@ -27,6 +27,7 @@ FARTHEST_MM = 1e5
 CHART_PIXELS = (600, 300)
 
 
+@pages.app_template_global()
 def slice_url(exam_id: int, view: Grid, outlines: Iterable[tuple[int, str]] = (), correction: int | None = None) -> str:
     """`outlines` are (key, role)."""
     drawn = "_".join(f"{key}.{role}" for key, role in outlines)

@@ -8,8 +8,8 @@ from flask.typing import ResponseReturnValue
 
 from bmcad.console.arguments import key, this_page, wants_json
 from bmcad.console.forms import proposal_from_form
-from bmcad.console.lesion_grid import LesionGrid
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
+from bmcad.reporting.pictures.lesion_grid import LesionGrid
 from bmcad.reporting.report_text import report_text
 from bmcad.reporting.words import number_of
 from bmcad.review import sign_off
@@ -50,7 +50,7 @@ def patient(patient_id: int) -> ResponseReturnValue:
         findings=findings,
         text=findings and report_text(findings),
         grid=grid.rows(findings),
-        rejected=[(one, grid.picture(one.exam_id, one.outline)) for one in rejected_lesions(course)],
+        rejected=[(one, grid.view_of(one.exam_id, one.outline)) for one in rejected_lesions(course)],
         versions=versions(record.reports),
         update=None if after is None else sending_update(g.store, patient_id, after),
         decisions=[(one, state_of(one, course), remark_on(one, course)) for one in course.history.decisions],

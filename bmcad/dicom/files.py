@@ -76,17 +76,19 @@ def read_instance(path: Path) -> Instance | None:
         return Instance(path, header, file.tell()) if text(header, "StudyInstanceUID") else None
 
 
-def find_files(paths: Iterable[Path], scratch: Path) -> Iterator[Path]:
-    """Every file in or under the paths. Zip files are unpacked into `scratch`."""
+def find_files(paths: Iterable[Path], scratch: Path, leave_out: Path | None = None) -> Iterator[Path]:
+    """Every file in or under the paths, but for the folder `leave_out` inside one. Zips are unpacked into `scratch`."""
     for path in paths:
         if not path.exists():
             raise BmcadError(f"{path} does not exist")
+        is_inside = leave_out is not None and path.resolve() in leave_out.resolve().parents
+        left_out = path / leave_out.resolve().relative_to(path.resolve()) if leave_out and is_inside else None
         for file in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if file.is_file():
-                yield from _unpack(file, scratch) if file.suffix.lower() == ".zip" else [file]
+            if file.is_file() and not (left_out and file.is_relative_to(left_out)):
+                yield from unpack(file, scratch) if file.suffix.lower() == ".zip" else [file]
 
 
-def _unpack(path: Path, scratch: Path) -> Iterator[Path]:
+def unpack(path: Path, scratch: Path) -> Iterator[Path]:
     folder = scratch / str(len(list(scratch.iterdir())))
     try:
         with zipfile.ZipFile(path) as archive:

@@ -13,6 +13,8 @@ from pydicom.uid import UID, generate_uid
 
 MANUFACTURER = "bmcad"
 DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
+TABLE_ISSUER = "cohort table"
+"""Of an ID that a person has typed, and so means, even if it is 0."""
 PLACEHOLDER_ID = re.compile(
     r"[\W_0]*|(anon(ym\w*)?|unknown|unk|none|null|n/?a|no[ _-]?id|id|"
     r"temp|test|patient|removed|x+|de-?identified)[\W_0]*",
@@ -93,7 +95,7 @@ class Identity:
 
     @property
     def is_placeholder(self) -> bool:
-        return PLACEHOLDER_ID.fullmatch(self.patient_id) is not None
+        return self.issuer != TABLE_ISSUER and PLACEHOLDER_ID.fullmatch(self.patient_id) is not None
 
     def agrees_with(self, other: Identity) -> bool:
         """The same ID, and no issuer or birth date that says otherwise."""

@@ -8,7 +8,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 
 from bmcad.dicom.header import Study, number, text
 from bmcad.dicom.stack import Stack
-from bmcad.imaging.volume import Geometry
+from bmcad.imaging.volume import Geometry, Grid
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,21 @@ class Source(Geometry):
     sequence: str
     frame_of_reference_uid: str
     slices: list[Slice]
+    is_dicom: bool = True
+
+    @classmethod
+    def of_image(cls, grid: Grid, series_uid: str, label: str) -> Source:
+        """Of a NIfTI file. No object can refer to its slices."""
+        return cls(
+            series_uid=series_uid,
+            label=label,
+            sequence="",
+            frame_of_reference_uid=series_uid,
+            shape=grid.shape,
+            affine=grid.affine.tolist(),
+            slices=[Slice("", "", None, number) for number in range(1, grid.shape[0] + 1)],
+            is_dicom=False,
+        )
 
     @classmethod
     def of(cls, stack: Stack) -> Source:

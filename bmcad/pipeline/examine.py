@@ -1,7 +1,8 @@
 """The steps that need one study alone, whether it came from a PACS or from a folder."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from pydicom import Dataset
 
@@ -23,6 +24,7 @@ from bmcad.pipeline.select_series import Choice, Chooser
 from bmcad.pipeline.sent_again import Earlier, are_the_same_images
 from bmcad.pipeline.series import Series
 from bmcad.segmentation.brain import BrainMasker
+from bmcad.segmentation.candidates import Candidate
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import pick_device
@@ -31,7 +33,7 @@ from bmcad.segmentation.model import Scan
 from bmcad.storage import checksums, exams
 from bmcad.storage.heads import Head, Pixels, load_head, save_head, save_pixels, save_places
 from bmcad.storage.store import Store
-from bmcad.tracking.exam_facts import ExamFacts
+from bmcad.tracking.exam_facts import AlignedSeries, ExamFacts
 from bmcad.tracking.history import Exam
 
 TWO_PATIENTS = "its images carry more than one patient ID, issuer or birth date"
@@ -64,7 +66,9 @@ class Pipeline:
             series = next(one for one in found if one.uid == choice.source.series_uid)
             study = Study.read(series.header)
             if choice.scan and not earlier.is_better_than(choice, series, images):
-                return Outcome(study, self._analyse(study, choice, choice.scan, found, earlier.exam))
+                align_others = partial(align_other_series, self.store, study.uid, found, choice.source)
+                candidates = segment(self.model, choice.scan)
+                return Outcome(study, self.analyse(study, choice, candidates, align_others, earlier=earlier.exam))
         except BmcadError as error:
             problem = UnsuitableError(earlier.why_void) if earlier.why_void else error
             return Outcome(study, problem=problem, voids_analysis=bool(earlier.why_void))
@@ -97,9 +101,18 @@ class Pipeline:
         is_intact = all(checksums.is_intact(self.store.study_folder(study.uid) / name) for name in exam.facts.files)
         return Earlier(study, exam.facts.sequence, exam, source, why_void, is_intact)
 
-    def _analyse(self, study: Study, choice: Choice, scan: Scan, found: list[Series], earlier: Exam | None) -> Analysis:
-        source, brain = choice.source, scan.brain
-        candidates = segment(self.model, scan)
+    def analyse(
+        self,
+        study: Study,
+        choice: Choice,
+        candidates: Sequence[Candidate],
+        align_others: Callable[[Head], tuple[AlignedSeries, ...]],
+        drawn_by: str | None = None,
+        earlier: Exam | None = None,
+    ) -> Analysis:
+        """Store the chosen series, and measure its candidates. They are the model's, unless `drawn_by` says whose."""
+        assert choice.scan
+        source, scan, brain = choice.source, choice.scan, choice.scan.brain
         if choice.partial and not any(candidate.kept for candidate in candidates):
             raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
         midline = midline_of(brain)
@@ -110,13 +123,13 @@ class Pipeline:
             sequence=source.sequence,
             why_this_series=choice.why,
             fingerprint=source.fingerprint,
-            model=self.model.name,
+            model=drawn_by or self.model.name,
             partial=choice.partial,
             shape=source.shape,
             affine=source.affine,
             midline=midline,
             head_file=save_head(self.store, study.uid, head),
-            aligned_series=align_other_series(self.store, study.uid, found, source, head),
+            aligned_series=align_others(head),
             places_file=save_places(self.store, study.uid, self.locator(brain)),
             whole_head_file=save_head(self.store, study.uid, _whole_head(scan)),
             pixels_file=save_pixels(self.store, study.uid, Pixels.of(scan.original or scan.head, head)),

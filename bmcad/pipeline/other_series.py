@@ -10,6 +10,7 @@ from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.appearance import Contrast, appearance
+from bmcad.imaging.volume import Volume
 from bmcad.imaging.within_study import align_series
 from bmcad.imaging.zero_level import with_true_zero
 from bmcad.pipeline.series import Series
@@ -49,20 +50,23 @@ def align_other_series(
         if open_roles and is_other and series.reading.diagnostic and tried < MAX_TRIED:
             with suppress(BmcadError):  # No fault in another series may cost the exam its report.
                 stack = series.stack or Stack.build(series.instances)
-                fingerprint = Source.of(stack).fingerprint
+                source = Source.of(stack)
                 tried += 1
-                aligned = next((one for one in known if one.fingerprint == fingerprint), None)
-                aligned = aligned or _align(store, study_uid, series, stack, head, open_roles)
+                aligned = next((one for one in known if one.fingerprint == source.fingerprint), None)
+                aligned = aligned or align(
+                    store, study_uid, source, stack.load(), series.reading.verdict, head, open_roles
+                )
                 if aligned:
                     filled.setdefault(aligned.role, aligned)
     filled = {one.role: one for one in known} | filled
     return tuple(filled[role] for role in Role if role in filled)
 
 
-def _align(
-    store: Store, study_uid: str, series: Series, stack: Stack, head: Head, open_roles: set[Role]
+def align(
+    store: Store, study_uid: str, source: Source, image: Volume, verdict: Verdict, head: Head, open_roles: set[Role]
 ) -> AlignedSeries | None:
-    image = with_true_zero(stack.load()).binned(float(head.levels.grid.spacing_mm.min()))
+    """None unless it can be aligned, covers the brain, and fills one of the roles."""
+    image = with_true_zero(image).binned(float(head.levels.grid.spacing_mm.min()))
     matrix = align_series(head.levels, head.inside, image)
     if matrix is None:
         return None
@@ -71,10 +75,10 @@ def _align(
     if np.count_nonzero(covered) < LEAST_COVERED * np.count_nonzero(head.inside.voxels):
         return None
     own_head = Head.of(box, box.with_voxels(covered))
-    role = ROLE_OF.get((series.reading.verdict, appearance(own_head.brain).contrast))
+    role = ROLE_OF.get((verdict, appearance(own_head.brain).contrast))
     if role is None or role not in open_roles:
         return None
-    source, file = Source.of(stack), save_head(store, study_uid, own_head)
+    file = save_head(store, study_uid, own_head)
     return AlignedSeries(
         role, source.series_uid, source.label, source.fingerprint, matrix.tolist(), file, source.slice_mm
     )

@@ -7,7 +7,7 @@ from enum import IntEnum, auto
 from bmcad.config import SeriesRule
 from bmcad.dicom.files import Instance, group_by
 from bmcad.dicom.header import text
-from bmcad.dicom.series_words import Verdict
+from bmcad.dicom.series_words import Reading, Verdict
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError, CorruptError, IncompleteError, NotBrainError, UnsuitableError
@@ -80,7 +80,7 @@ class Chooser:
                 if source.fingerprint == known_fingerprint:
                     return Choice(source, "", None)
                 try:
-                    choice = self._look(series, series.stack, source, final)
+                    choice = self.look(series.reading, self.masker.scan(series.stack.load()), source, final)
                     if not choice.doubt:
                         return choice
                     fallbacks.append(choice)
@@ -97,17 +97,14 @@ class Chooser:
             return min(fallbacks, key=lambda fallback: fallback.doubt)
         raise _refusal(found)
 
-    def _look(self, series: Series, stack: Stack, source: Source, final: bool) -> Choice:
+    def look(self, reading: Reading, scan: Scan, source: Source, final: bool) -> Choice:
         """The series as a choice. With any doubt, it is used only if nothing is better."""
-        image = stack.load()
-        scan = self.masker.scan(image)
-        cut = cut_share(scan.mask, image.grid)
+        cut = cut_share(scan.mask, source.grid)
         if cut > (USABLE_CUT if final else WHOLE_CUT):
             raise IncompleteError(
                 "it does not cover the brain: slices are missing at one end, or the field of view is small"
             )
         contrast, partial = appearance(scan.brain).contrast, cut > WHOLE_CUT
-        reading = series.reading
         if contrast is Contrast.GIVEN:
             why = f"{reading.reason}, {'and' if reading.is_likely else 'but'} {contrast.value}"
             return Choice(source, why, scan, partial, Doubt.PARTIAL if partial else Doubt.NONE)

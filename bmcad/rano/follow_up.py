@@ -9,7 +9,7 @@ from bmcad.rano.criteria import CONFIRMATION_DAYS, DIAMETER, VOLUME, Scale, reac
 from bmcad.rano.model import Assessment, Category, Cause, Presence, Response, Therapy, TimePoint, Treatment, naming
 from bmcad.rano.new_lesions import NewLesions
 from bmcad.rano.non_targets import grown_non_targets
-from bmcad.rano.overall import Evidence, overall, sentences
+from bmcad.rano.overall import Evidence, kinds_of_progression, overall, sentences
 from bmcad.rano.targets import Targets, TargetVerdict, measurable_limit_mm
 
 RESPONSES = (Category.CR, Category.PR)
@@ -49,13 +49,15 @@ class FollowUp:
     def assess(self) -> Assessment:
         by_diameter, by_volume = (self._supported(scale) for scale in (DIAMETER, VOLUME))
         category, is_limited = by_diameter.category, by_diameter.is_limited
+        is_pd = category is Category.PD
         response = Response(
             diameter=category,
             volume=by_volume.category,
             reason=by_diameter.reason,
             volume_reason=by_volume.reason,
             unconfirmed=category in RESPONSES and not self._has_lasted(category),
-            progression_date=(self.found.first_shown or self.current.date) if category is Category.PD else None,
+            progression_date=(self.found.first_shown or self.current.date) if is_pd else None,
+            progression=kinds_of_progression(by_diameter.targets, by_diameter.evidence) if is_pd else (),
             target_category=by_diameter.targets.category if by_diameter.targets and not is_limited else None,
             non_target_category=None if is_limited else by_diameter.evidence.non_target_category,
             limited_by=self._causes() if is_limited else (),

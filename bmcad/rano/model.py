@@ -15,6 +15,14 @@ class Category(StrEnum):
     NE = "NE"
 
 
+class Progression(StrEnum):
+    LOCAL = "local"
+    """Known lesions have grown."""
+    DISTANT = "distant"
+    """There are new ones."""
+    CLINICAL = "clinical"
+
+
 class Presence(StrEnum):
     SEEN = "seen"
     FAINT = "faint"
@@ -186,6 +194,7 @@ class Response:
     unconfirmed: bool = False
     """A CR or PR that has not yet lasted four weeks."""
     progression_date: dt.date | None = None
+    progression: tuple[Progression, ...] = ()
     target_category: Category | None = None
     non_target_category: Category | None = None
     limited_by: tuple[Cause, ...] = ()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from bmcad.rano.model import Category, ClinicalState, Steroids, naming
+from bmcad.rano.model import Category, ClinicalState, Progression, Steroids, naming
 from bmcad.rano.new_lesions import NewLesions
 from bmcad.rano.targets import TargetVerdict
 
@@ -78,6 +78,17 @@ def overall(targets: TargetVerdict | None, evidence: Evidence) -> tuple[Category
     return (Category.SD if bars_to_pr else Category.PR), sentences(*reasons, *bars_to_cr, *bars_to_pr)
 
 
+def kinds_of_progression(targets: TargetVerdict | None, evidence: Evidence) -> tuple[Progression, ...]:
+    """Empty unless it is PD. Under immunotherapy new lesions count only beside another kind."""
+    found = {
+        Progression.LOCAL: evidence.progressed or (targets and targets.category is Category.PD),
+        Progression.DISTANT: evidence.appeared,
+        Progression.CLINICAL: evidence.clinical is ClinicalState.WORSE,
+    }
+    kinds = tuple(kind for kind, is_found in found.items() if is_found)
+    return () if evidence.immunotherapy and kinds == (Progression.DISTANT,) else kinds
+
+
 def _progression(targets: TargetVerdict | None, evidence: Evidence) -> list[str]:
     """Empty unless it is PD."""
     growth, grown = [], list(evidence.progressed)
@@ -89,8 +100,7 @@ def _progression(targets: TargetVerdict | None, evidence: Evidence) -> list[str]
     if set(grown) - set(evidence.untreated):
         growth.append(TREATMENT_EFFECT)
     clinical = ["The clinical state is worse"] if evidence.clinical is ClinicalState.WORSE else []
-    is_pd = growth or clinical or (evidence.appeared and not evidence.immunotherapy)
-    return [*evidence.appeared, *growth, *clinical] if is_pd else []
+    return [*evidence.appeared, *growth, *clinical] if kinds_of_progression(targets, evidence) else []
 
 
 def _bars_to_pr(evidence: Evidence) -> list[str]:

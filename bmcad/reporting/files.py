@@ -6,10 +6,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
+from PIL.Image import Image
 from pydicom import Dataset, dcmread
 
 from bmcad.dicom.source import Source
-from bmcad.imaging.measure import label_map
 from bmcad.reporting.objects.capture import build_capture
 from bmcad.reporting.objects.common import KINDS, Issue
 from bmcad.reporting.objects.pdf import build_pdf, document_in
@@ -24,35 +24,41 @@ from bmcad.storage.reports import PICTURE
 from bmcad.tracking.findings import Findings
 
 DOCUMENT = "report.pdf"
+SENDING_ORDER = ("seg", "rtstruct", "picture", "pdf", "sr", *SERIES_KINDS)
 
 
 def write_result(
     folder: Path, issue: Issue, source: Source, findings: Findings, images: Images, extras: Collection[str]
 ) -> dict[str, Any]:
     """Write the SEG, the SR, summary.png and any extra kinds. Returns the objects' UIDs, in the order to send them."""
-    objects: dict[str, Dataset] = {}
-    if findings.shown:
-        labels = label_map(
-            [[images.level_sets[key] for key in lesion.outline_keys] for lesion in findings.shown], source.grid
-        )
-        objects["seg"] = build_seg(issue, source, findings, labels)
-        if "rtstruct" in extras:
-            objects["rtstruct"] = build_rtstruct(issue, source, findings, labels)
     picture, encoded = draw_summary(issue.study, findings, images, issue.changes), io.BytesIO()
-    if "picture" in extras:
-        objects["picture"] = build_capture(issue, picture)
+    objects = _objects(issue, source, findings, images, picture, extras) if source.is_dicom else {}
     if "pdf" in extras:
         from bmcad.reporting.document import render_pdf
 
         objects["pdf"] = build_pdf(issue, render_pdf(issue.study, findings, images, issue.changes))
+    uids = _write(folder, {kind: objects[kind] for kind in SENDING_ORDER if kind in objects})
+    picture.save(encoded, "PNG", compress_level=2)
+    durable.write_file(folder / PICTURE, encoded.getvalue())
+    return uids
+
+
+def _objects(
+    issue: Issue, source: Source, findings: Findings, images: Images, picture: Image, extras: Collection[str]
+) -> dict[str, Dataset]:
+    objects: dict[str, Dataset] = {}
+    if findings.shown:
+        labels = images.label_map(findings, source.grid)
+        objects["seg"] = build_seg(issue, source, findings, labels)
+        if "rtstruct" in extras:
+            objects["rtstruct"] = build_rtstruct(issue, source, findings, labels)
+    if "picture" in extras:
+        objects["picture"] = build_capture(issue, picture)
     objects["sr"] = build_sr(issue, source, findings, objects.get("seg"))
     for kind in SERIES_KINDS:
         if kind in extras and findings.previous_date:
             objects[kind] = build_series(kind, issue, source, images, findings.previous_date)
-    uids = _write(folder, objects)
-    picture.save(encoded, "PNG", compress_level=2)
-    durable.write_file(folder / PICTURE, encoded.getvalue())
-    return uids
+    return objects
 
 
 def write_not_analysed(folder: Path, issue: Issue, reason: str) -> dict[str, Any]:

@@ -2,10 +2,8 @@
 
 import logging
 import os
-import traceback
-from pathlib import Path
 
-from bmcad.privacy import silence_libraries
+from bmcad.privacy import describe, silence_libraries
 
 PRIORITIES = {logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 
@@ -18,14 +16,6 @@ class _Formatter(logging.Formatter):
         if "JOURNAL_STREAM" in os.environ:
             return f"<{PRIORITIES.get(record.levelno, 2)}>{line}"
         return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname} {line}"
-
-
-def describe(error: BaseException) -> str:
-    """An unexpected error's type and place. Its text is left out, since it may quote a header."""
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if "bmcad" in Path(frame.filename).parts][-2:]
-    places = dict.fromkeys(f"{Path(frame.filename).name}:{frame.lineno}" for frame in (*own, *frames[-1:]))
-    return f"{type(error).__name__} at {' > '.join(places)}"
 
 
 def start_logging(level: int = logging.INFO) -> None:

@@ -13,7 +13,8 @@ from pathlib import Path
 from bmcad.config import Config
 from bmcad.errors import BmcadError, DamagedError
 from bmcad.memory import collect_less_often, reuse_freed_memory
-from bmcad.service.logs import describe, start_logging
+from bmcad.privacy import describe
+from bmcad.service.logs import start_logging
 from bmcad.storage.store import DAMAGED_DATABASE, DatabaseError
 
 START_SECONDS = 300

@@ -102,6 +102,10 @@ def brought_up_to_date(transaction: Transaction, patient: PatientRow | None, stu
     return patient
 
 
+def mark_changed(transaction: Transaction, patient_id: int) -> None:
+    transaction.get_one(PatientRow, patient_id).changed()
+
+
 def mark_reported(transaction: Transaction, patient_id: int) -> None:
     """The reports match the facts. A record is removed once its exams and decisions have all moved to others."""
     patient = transaction.get_one(PatientRow, patient_id)

@@ -123,5 +123,10 @@ def lose_files(transaction: Transaction, key: int, names: Collection[str]) -> No
     transaction.execute(lost.values(state=DeliveryState.GIVEN_UP, error="its stored file was damaged"))
 
 
+def withdraw(transaction: Transaction, exam_ids: Collection[int]) -> None:
+    """None of these exams' reports stands any more, even where the next would say the same."""
+    transaction.execute(update(ReportRow).where(ReportRow.exam_id.in_(exam_ids)).values(is_withdrawn=True))
+
+
 def remove(transaction: Transaction, keys: Collection[int]) -> None:
     transaction.execute(delete(ReportRow).where(ReportRow.id.in_(keys)))

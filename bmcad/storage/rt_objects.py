@@ -85,6 +85,14 @@ def forget_unused_cts(transaction: Transaction, study_uid: str) -> list[str]:
     return list(filter(None, transaction.scalars(unused.returning(RtObjectRow.file))))
 
 
+def forget_study(transaction: Transaction, study_uid: str) -> None:
+    """Before its objects are read again."""
+    gone = delete(RtObjectRow).filter_by(study_uid=study_uid).returning(RtObjectRow.patient_id)
+    for patient_id in set(transaction.scalars(gone)):
+        if patient_id:
+            patients.mark_changed(transaction, patient_id)
+
+
 def hand_over(transaction: Transaction, former_id: int, patient_id: int, is_theirs: Callable[[Identity], bool]) -> None:
     for row in transaction.scalars(select(RtObjectRow).filter_by(patient_id=former_id)).all():
         if is_theirs(from_json(Identity, row.identity)):

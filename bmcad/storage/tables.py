@@ -278,6 +278,18 @@ class JobRow(Table):
     """What is wrong with the study's stored files."""
 
 
+class InputRow(Table):
+    """In the tracker of a run on files: what a study was last analysed from."""
+
+    __tablename__ = "inputs"
+
+    study_uid: Mapped[str] = mapped_column(primary_key=True)
+    signature: Mapped[str | None]
+    """Of its files and the settings. None until an analysis has come to an end."""
+    starts: Mapped[int]
+    """Of analyses that have not."""
+
+
 class CommitmentRow(Table):
     """A caller's request for storage commitment that is not yet answered."""
 

@@ -1,11 +1,16 @@
 """Every exam's findings, as a function of the facts, the decisions and the criteria."""
 
+import datetime as dt
 from functools import cached_property
 
 from bmcad.errors import BmcadError
+from bmcad.rano.assess import best_of
+from bmcad.rano.certainty import is_measured
 from bmcad.rano.criteria import Criteria
+from bmcad.rano.model import TimePoint, Treatment
 from bmcad.tracking.comparison import Comparison
 from bmcad.tracking.decisions import InForce
+from bmcad.tracking.findings import Findings
 from bmcad.tracking.history import History
 from bmcad.tracking.numbering import Numbering
 from bmcad.tracking.outline import Outline
@@ -37,6 +42,27 @@ class Course:
     def plans(self) -> list[PlanInForce]:
         """All of the patient's, whether or not they count."""
         return self._comparison(list(self.exams)[-1]).plans if self.exams else []
+
+    @property
+    def treatments(self) -> tuple[Treatment, ...]:
+        return self._comparison(list(self.exams)[-1]).knowledge.treatments if self.exams else ()
+
+    def dates_followed(self, lesion: int) -> list[dt.date]:
+        """Of the exams that measure it, or that show that it has gone."""
+        points = (self._comparison(key).time_points[key] for key, exam in self.exams.items() if exam.date)
+        return [one.date for one in points if lesion in one.observations and is_measured(one, lesion)]
+
+    @cached_property
+    def time_points(self) -> dict[dt.date, Findings]:
+        """For each date, the findings of the exam that stands for it."""
+        by_date: dict[dt.date, list[TimePoint]] = {}
+        for exam in self.exams.values():
+            if exam.date:
+                by_date.setdefault(exam.date, []).append(self._comparison(exam.id).time_points[exam.id])
+        return {
+            date: self.findings[best_of(exams, self._comparison(exams[0].key).knowledge).key]
+            for date, exams in by_date.items()
+        }
 
     def timeline(self, exam_id: int) -> Timeline:
         """The lesions up to this exam, as its model outlines them."""

@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from bmcad.imaging.volume import Geometry, Point
 
+GIVEN_OUTLINES = "given outlines"
+"""In place of a model's name, where the outlines came with the image."""
+
 
 class Role(StrEnum):
     """What a series is for, beside the post-contrast T1 that was analysed."""
@@ -49,6 +52,8 @@ class ExamFacts(Geometry):
     """All that the images show, coarsely, to align a CT with."""
     pixels_file: str | None = None
     """The series' own pixels around the brain, for the viewer."""
+    remarks: tuple[str, ...] = ()
+    """On how its files were read."""
 
     @property
     def viewed_file(self) -> str:

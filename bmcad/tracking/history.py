@@ -12,7 +12,7 @@ from bmcad.imaging.quality import Quality
 from bmcad.imaging.volume import Array
 from bmcad.radiotherapy.placed import StoredPlan
 from bmcad.tracking.decisions import Decision, InForce, Kind
-from bmcad.tracking.exam_facts import ExamFacts
+from bmcad.tracking.exam_facts import GIVEN_OUTLINES, ExamFacts
 from bmcad.tracking.outline import Outline
 
 PRIORS_TRIED = 3
@@ -139,6 +139,10 @@ class History:
         for key, stored in self.outlines.items():
             by_exam[stored.exam_id][key] = stored
         return by_exam
+
+    def is_by_a_person(self, key: int) -> bool:
+        stored = self.outlines[key]
+        return stored.by_reader or self.facts[stored.exam_id].model == GIVEN_OUTLINES
 
     def priors(self, exam: Exam) -> list[Exam]:
         """The exams to try to align it with, the latest first. One of them may be someone else's head."""

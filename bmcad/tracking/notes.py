@@ -8,7 +8,8 @@ from bmcad.tracking.timeline import Timeline
 
 
 def notes_on(exam: Exam, timeline: Timeline) -> tuple[str, ...]:
-    return (*_on_exams(exam, timeline), *_on_models(exam, timeline), *_on_rejections(exam, timeline))
+    remarks = timeline.history.facts[exam.id].remarks
+    return (*remarks, *_on_exams(exam, timeline), *_on_models(exam, timeline), *_on_rejections(exam, timeline))
 
 
 def quality_notes(

@@ -15,11 +15,12 @@ class Numbering:
         self._settled: set[int] = set()
 
     def fresh(self, first_outline: int) -> int:
-        """The UID is the same each time, so a decision can name a lesion that has not been reported yet."""
+        """The UID is the same each time, so a decision can name a lesion before any report does, and two runs agree."""
         self.last += 1
-        random_name = self.history.facts[self.history.outlines[first_outline].exam_id].head_file
-        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{random_name} {first_outline} {self.last}")
-        self.tracking_uids[self.last] = f"2.25.{identity.int}"
+        stored = self.history.outlines[first_outline]
+        study_uid = next(exam.study_uid for exam in self.history.exams if exam.id == stored.exam_id)
+        name = f"{study_uid} {stored.outline.centroid_lps_mm} {self.last}"
+        self.tracking_uids[self.last] = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}"
         return self.last
 
     def settle(self, keys: Iterable[int], numbers: Sequence[int]) -> None:

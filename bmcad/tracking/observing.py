@@ -71,7 +71,7 @@ class Observer:
             whole_brain, self._views(alignment, point.outline_keys), outlining=exam_id, viewing=prior_id
         )
         # A reader's outline, or their erasing of one, is not second-guessed.
-        by_reader = any(self.history.outlines[key].by_reader for key in (*keys_before, *point.outline_keys))
+        by_reader = any(map(self.history.is_by_a_person, (*keys_before, *point.outline_keys)))
         if by_reader or self.timeline.outlines.corrected & {exam_id, prior_id}:
             return [limit for limit in limits if limit.cause.is_in_the_images]
         return limits

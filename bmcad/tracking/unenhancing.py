@@ -19,7 +19,7 @@ class Unenhancing:
             for number, point in timeline.points[exam.id].items():
                 outline = largest_of(timeline, point.outline_keys)
                 parts = [timeline.outlines.by_key[key].bright_before_contrast for key in point.outline_keys]
-                by_reader = any(timeline.history.outlines[key].by_reader for key in point.outline_keys)
+                by_reader = any(map(timeline.history.is_by_a_person, point.outline_keys))
                 if outline and all(parts):
                     bright_at_mm[number] = outline.size.long_axis_mm
                 elif outline and (

@@ -10,7 +10,8 @@ from torch.nn import functional
 
 from bmcad.imaging.boxes import Array, Box, bounding_box, padded_crop, sides
 from bmcad.segmentation.grey_matter import grey_matter_level
-from bmcad.training.cases import LESION, UNSURE, Case
+from bmcad.segmentation.marks import LESION, UNSURE
+from bmcad.training.cases import Case
 
 DEPTHS_MM = (-20, 30)
 SHARP_UP_TO_MM = 1.3

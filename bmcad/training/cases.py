@@ -9,8 +9,6 @@ import numpy as np
 
 from bmcad.imaging.boxes import Array
 
-LESION = 1
-UNSURE = 2
 BYTES_PER_ROOT = 100
 """Intensities are stored as square roots, which leaves steps of 2 % at the brain's median."""
 

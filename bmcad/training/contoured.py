@@ -16,7 +16,7 @@ from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.labels import names_a_lesion, why_no_lesion
-from bmcad.training.cases import LESION
+from bmcad.segmentation.marks import LESION
 from bmcad.training.labelled import LabelledScan
 
 WIDEST_LESION_MM = 100

@@ -12,7 +12,7 @@ from bmcad.errors import BmcadError
 from bmcad.imaging.nifti import NiftiFile
 from bmcad.imaging.volume import Array, Volume
 from bmcad.segmentation.labels import NO_LABEL, lesion_labels, why_no_lesion
-from bmcad.training.cases import LESION, UNSURE
+from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.training.contoured import contoured_series
 from bmcad.training.labelled import LabelledScan
 

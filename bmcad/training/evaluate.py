@@ -11,9 +11,9 @@ from bmcad.imaging.measure import on_grid
 from bmcad.imaging.volume import Volume
 from bmcad.progress import Progress, counted
 from bmcad.segmentation.brain import BrainMasker
+from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.simulation.lesions import Lesion, places
-from bmcad.training.cases import LESION, UNSURE
 from bmcad.training.labelled import LabelledScan
 from bmcad.training.matching import ScanScore, score_scan
 from bmcad.training.measures import summarise

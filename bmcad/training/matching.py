@@ -12,8 +12,8 @@ from bmcad.imaging.measure import measure, on_grid, overlap
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.candidates import Candidate
 from bmcad.segmentation.detection import detect
+from bmcad.segmentation.marks import LESION
 from bmcad.segmentation.model import Scan, Segmenter
-from bmcad.training.cases import LESION
 from bmcad.training.packing import SPECK_MM3
 
 LOGIT_RANGE = (-30, 30)

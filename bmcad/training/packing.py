@@ -6,9 +6,10 @@ from scipy import ndimage
 from bmcad.imaging.boxes import Array, bounding_box
 from bmcad.imaging.components import components
 from bmcad.imaging.volume import Grid, Volume
+from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.preprocess import SPACING_MM, normalise
-from bmcad.training.cases import LESION, UNSURE, Case
+from bmcad.training.cases import Case
 
 SPECK_MM3 = 10
 """A smaller label is a slip of the pen, or of resampling."""

@@ -15,13 +15,14 @@ from bmcad.imaging.volume import Grid, Volume
 from bmcad.progress import silent
 from bmcad.segmentation.catalogue import SHIPPED, load_model
 from bmcad.segmentation.detection import detect
+from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.segmentation.model import Scan
 from bmcad.segmentation.networks.architectures import build_network
 from bmcad.segmentation.stored import read_card, read_network
 from bmcad.simulation.head import scan
 from bmcad.training import loop
 from bmcad.training.brains import Brain
-from bmcad.training.cases import LESION, UNSURE, Case
+from bmcad.training.cases import Case
 from bmcad.training.datasets import find_scans
 from bmcad.training.packing import pack
 from bmcad.training.patches import PatchSampler

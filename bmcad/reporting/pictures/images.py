@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from bmcad.imaging.volume import Array, Volume
+from bmcad.imaging.measure import label_map
+from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.storage import outlines
 from bmcad.storage.heads import Head, load_head
 from bmcad.storage.store import Store, Transaction
 from bmcad.tracking.course import Course
+from bmcad.tracking.findings import Findings
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,3 +31,7 @@ class Images:
             prior=load_head(store, course.exams[previous]) if previous else None,
             to_prior=course.history.to_earlier(exam_id, previous) if previous else None,
         )
+
+    def label_map(self, findings: Findings, grid: Grid) -> Array:
+        """Label i + 1 for `findings.shown[i]`."""
+        return label_map([[self.level_sets[key] for key in lesion.outline_keys] for lesion in findings.shown], grid)

@@ -1,4 +1,4 @@
-"""The reading list and the audit trail."""
+"""The reading list, the audit trail, and the inputs of a run on files."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -55,6 +55,12 @@ def upgrade() -> None:
         sa.Column("patient_id", sa.Integer(), index=True),
         sa.Column("detail", sa.String(), nullable=False),
         sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "inputs",
+        sa.Column("study_uid", sa.String(), primary_key=True),
+        sa.Column("signature", sa.String()),
+        sa.Column("starts", sa.Integer(), nullable=False),
     )
     for change in ("UPDATE", "DELETE"):
         refusal = "SELECT RAISE(ABORT, 'the audit trail cannot be changed')"

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bmcad.console.images import slice_url
-from bmcad.imaging.volume import Array, apply
+from bmcad.imaging.volume import Array, Grid, apply
 from bmcad.reporting.pictures.tiles import close_up_mm, plane
 from bmcad.tracking.course import Course
 from bmcad.tracking.findings import Findings, LesionFinding
@@ -17,9 +16,13 @@ CELL_PIXELS = 112
 @dataclass(frozen=True)
 class Cell:
     exam_id: int
-    url: str
+    view: Grid
     lesion: LesionFinding | None
     role: str
+
+    @property
+    def outlines(self) -> list[tuple[int, str]]:
+        return [(key, self.role) for key in self.lesion.outline_keys] if self.lesion else []
 
 
 def _close_up_mm(observations: dict[int, LesionFinding]) -> float:
@@ -51,9 +54,9 @@ class LesionGrid:
             for number in dict.fromkeys([*urgent, *sorted(self.observations)])
         }
 
-    def picture(self, exam_id: int, outline: Outline) -> str:
+    def view_of(self, exam_id: int, outline: Outline) -> Grid:
         width_mm = close_up_mm(outline.size.long_axis_mm)
-        return slice_url(exam_id, plane(self.axes[exam_id], outline.centroid_lps_mm, width_mm, CELL_PIXELS))
+        return plane(self.axes[exam_id], outline.centroid_lps_mm, width_mm, CELL_PIXELS)
 
     def _is_aligned(self, exam_id: int, observations: dict[int, LesionFinding]) -> bool:
         return self.root[exam_id] == self.root[next(iter(observations))]
@@ -63,9 +66,8 @@ class LesionGrid:
             return None
         lesion = observations.get(exam_id)
         role = self.course.findings[exam_id].emphasis(lesion) if lesion else ""
-        outlines = [(key, role) for key in lesion.outline_keys] if lesion else []
         view = plane(self.axes[exam_id], self._site(exam_id, observations), _close_up_mm(observations), CELL_PIXELS)
-        return Cell(exam_id, slice_url(exam_id, view, outlines), lesion, role)
+        return Cell(exam_id, view, lesion, role)
 
     def _site(self, exam_id: int, observations: dict[int, LesionFinding]) -> Array:
         known = exam_id if exam_id in observations else next(iter(observations))

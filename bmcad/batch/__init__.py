@@ -1,0 +1,1 @@
+"""A run on files, with no node. It keeps a tracker beside its results, and so can be stopped and taken up again."""

@@ -1,0 +1,80 @@
+"""One patient after another: analyse, compare and publish."""
+
+from dataclasses import dataclass, field
+
+from bmcad.batch.cases import Case, ImageFiles
+from bmcad.batch.folder import Reporting, ResultFolder
+from bmcad.batch.intake import NOT_GIVEN, Given, Intake, Options
+from bmcad.batch.publish import RESULT, folder_name, publish, results_of
+from bmcad.batch.treatments import enter_treatments
+from bmcad.cohort.summary import without_results
+from bmcad.errors import BmcadError
+from bmcad.pipeline.track import track
+from bmcad.privacy import describe
+from bmcad.reporting.result import ExamResult
+from bmcad.storage import due_reports, inputs, patients
+from bmcad.storage.history import read_exams
+from bmcad.storage.store import DatabaseError, Store
+
+
+@dataclass
+class Finished:
+    """What came of one case."""
+
+    patient_ids: list[int] = field(default_factory=list)
+    results: list[ExamResult] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """Beside the reasons of exams that failed."""
+
+
+class Worker:
+    def __init__(self, store: Store, options: Options, folder: ResultFolder | None) -> None:
+        """With no folder, no file is made."""
+        self.store, self.config, self.folder = store, options.config, folder
+        self.intake = Intake(store, options)
+
+    def __call__(self, case: Case) -> Finished:
+        images = sorted(map(ImageFiles, case.rows), key=lambda one: (one.row.date, one.row.number))
+        given: dict[str, Given] = {one.study.uid: one for one in case.studies} | {one.study.uid: one for one in images}
+        for one in given.values():
+            self.intake.take_in(one)
+        with self.store.read() as transaction:
+            finished = Finished(inputs.patients_of(transaction, given))
+            records = [patients.get(transaction, key) for key in finished.patient_ids]
+        for patient in records:
+            rows = [row for row in case.treatments if row.patient_id == patient.external_id]
+            try:
+                self.intake.set_aside_the_rest(patient.id, given)
+                if rows and sum(one.external_id == patient.external_id for one in records) > 1:
+                    raise BmcadError("the treatments name an ID that two patients have")
+                problem = enter_treatments(self.store, self.config, patient.id, rows)
+                finished.results += self._results(patient.id, problem)
+            except DatabaseError:
+                raise
+            except Exception as error:
+                problem = str(error) if isinstance(error, BmcadError) else f"an unexpected error: {describe(error)}"
+                self._give_up(patient.id, problem)
+            finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
+        return finished
+
+    def _results(self, patient_id: int, problem: str | None) -> list[ExamResult]:
+        if self.folder and self._is_due(self.folder, patient_id, problem):
+            publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
+        with self.store.read() as transaction:
+            results = results_of(track(self.store, transaction, self.config.response, patient_id)[0])
+        if self.folder and not all((self.folder.out / folder_name(one) / RESULT).exists() for one in results):
+            publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
+        return results
+
+    def _is_due(self, folder: ResultFolder, patient_id: int, problem: str | None) -> bool:
+        with self.store.read() as transaction:
+            if due_reports.is_due(transaction, patient_id) or not folder.summaries.has(patient_id):
+                return True
+        return folder.summaries.read(patient_id).patient["problem"] != problem
+
+    def _give_up(self, patient_id: int, problem: str) -> None:
+        if self.folder:
+            with self.store.read() as transaction:
+                patient, exams = patients.get(transaction, patient_id), read_exams(transaction, patient_id)
+            listed = [exam for exam in exams if exam.reason != NOT_GIVEN]
+            self.folder.summaries.save(patient_id, without_results(patient, listed, problem))
