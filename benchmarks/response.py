@@ -27,6 +27,7 @@ from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from bmcad.simulation.lesions import Lesion, places
 from bmcad.simulation.series import mr_series
+from bmcad.training.categories import weighted_kappa
 from bmcad.training.datasets import find_scans
 from bmcad.training.splits import split_by_patient
 from tests.support.node import BMCAD
@@ -93,16 +94,6 @@ def simulate(brain: Volume, kind: str, number: int, folder: Path) -> tuple[list[
     response = assess(visits, Knowledge(), Criteria())[1].response
     assert response is not None
     return centres, response
-
-
-def weighted_kappa(pairs: list[tuple[str, str]]) -> float:
-    """Linear weights. An exam that bmcad could not evaluate counts as the category farthest from the truth."""
-    counts, ranks = np.zeros((4, 4)), np.arange(4)
-    for truth, given in pairs:
-        row = ORDER.index(truth)
-        counts[row, ORDER.index(given) if given in ORDER else 3 * (row < 2)] += 1
-    weights = np.abs(ranks[:, None] - ranks)
-    return float(1 - (weights * counts).sum() / (weights * np.outer(counts.sum(1), counts.sum(0)) / counts.sum()).sum())
 
 
 def main(clear: int = 45, near: int = 16) -> None:

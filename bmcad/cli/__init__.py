@@ -5,7 +5,7 @@ import sys
 import typer
 
 from bmcad import __version__
-from bmcad.cli import cohort, decide, images, learning, node, records, users
+from bmcad.cli import cohort, decide, evaluate, images, learning, node, records, users
 from bmcad.errors import BmcadError
 from bmcad.memory import collect_less_often
 from bmcad.privacy import silence_libraries
@@ -17,7 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (node.app, cohort.app, images.app, learning.app, records.app):
+for commands in (node.app, cohort.app, images.app, learning.app, evaluate.app, records.app):
     app.add_typer(commands)
 app.add_typer(decide.app, name="decide")
 app.add_typer(users.app, name="users")

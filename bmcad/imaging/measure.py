@@ -10,6 +10,8 @@ from bmcad.imaging.boxes import Box
 from bmcad.imaging.volume import Array, Grid, Volume
 
 STEP_MM = 0.5
+ON_THE_EDGE = 1e-5
+"""A binary mask's edge runs right through many samples. Each of those counts as half inside."""
 RESOLVED_STEPS = 1.25
 """Slices resolve a lesion whose long axis is at least this many of their steps."""
 _ANGLES = np.linspace(0, np.pi, 90, endpoint=False)
@@ -63,7 +65,7 @@ def measure(level_set: Volume) -> Measurement:
     return Measurement(
         long_axis_lps_mm=in_patient(ends),
         short_axis_lps_mm=in_patient(_short_axis(contours(fine[level]), ends)),
-        volume_mm3=len(cloud) * grid.voxel_mm3,
+        volume_mm3=float(np.sum(fine > ON_THE_EDGE) + np.sum(np.abs(fine) <= ON_THE_EDGE) / 2) * grid.voxel_mm3,
         centroid_lps_mm=cloud.mean(0),
         covariance_mm2=np.cov(cloud.T, bias=True) + np.eye(3) * step_mm**2 / 12,
     )

@@ -39,7 +39,7 @@ def studies_in(paths: Sequence[Path], progress: Progress, leave_out: Path | None
     with tempfile.TemporaryDirectory(prefix="bmcad-") as scratch:
         studies: dict[str, StudyFiles] = {}
         files = list(dict.fromkeys(map(str, find_files(paths, Path(scratch), leave_out))))
-        for count, path in enumerate(counted(files, "Reading headers", progress)):
+        for count, path in enumerate(counted(files, "Reading headers", progress) if files else ()):
             if instance := read_instance(Path(path)):
                 uid = text(instance.header, "StudyInstanceUID")
                 if uid not in studies:

@@ -34,6 +34,10 @@ def save_model(folder: Path, card: Card, network: nn.Module) -> None:
         name: (one.half() if one.ndim > 1 else one).cpu().contiguous() for name, one in network.state_dict().items()
     }
     (folder / WEIGHTS).write_bytes(save(state))
+    save_card(folder, card)
+
+
+def save_card(folder: Path, card: Card) -> None:
     (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n")
 
 

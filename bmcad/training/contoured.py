@@ -11,7 +11,7 @@ import numpy as np
 from bmcad.dicom.classify import classify
 from bmcad.dicom.contours import CONTOUR_CLASSES, DrawnOn, Structure, possible_targets, read_structures
 from bmcad.dicom.files import Instance, group_by, read_instance
-from bmcad.dicom.header import is_own, text
+from bmcad.dicom.header import Study, is_own, text
 from bmcad.dicom.stack import Stack
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
@@ -43,7 +43,8 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[LabelledS
         except BmcadError as error:
             raise BmcadError(f"case {name}: {error}") from error
         listed = tuple((structure.name, reason) for structure, reason in verdicts)
-        yield LabelledScan(name, patient, partial(_read, name, series[series_uid], contours, wanted), listed)
+        date = Study.read(series[series_uid][0].header).date
+        yield LabelledScan(name, patient, partial(_read, name, series[series_uid], contours, wanted), listed, date)
 
 
 def _source_of(contours: Instance, series: dict[str, list[Instance]], folder: Path) -> str:

@@ -1,6 +1,6 @@
 """Labelled scans on disk: folders of NIfTI in the BraTS or nnU-Net layout, or DICOM with SEG or RTSTRUCT."""
 
-import json
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -8,11 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
+from bmcad.cohort.image_table import read_image_table
+from bmcad.cohort.sheet import DateOrder
+from bmcad.dicom.files import unpack
 from bmcad.errors import BmcadError
-from bmcad.imaging.nifti import NiftiFile
 from bmcad.imaging.volume import Array, Volume
 from bmcad.segmentation.labels import NO_LABEL, lesion_labels, why_no_lesion
-from bmcad.segmentation.marks import LESION, UNSURE
+from bmcad.segmentation.masks import (
+    NNUNET_DESCRIPTION,
+    brats_marks,
+    nnunet_marks,
+    read_description,
+    read_pair,
+    read_with_mask,
+)
 from bmcad.training.contoured import contoured_series
 from bmcad.training.labelled import LabelledScan
 
@@ -22,13 +31,12 @@ NAMED_VISIT = re.compile(
     r"[-_](baseline|bl|(fu|follow-?up|tp|ses-?|visit)[-_]?\d*|(19|20)\d\d-?\d\d-?\d\d)$", re.IGNORECASE
 )
 NUMBERED_VISIT = re.compile(r"(?<=\d)[-_]\d{1,3}$")
-MIN_ENHANCING_SHARE = 0.1
 
 
 def find_scans(folder: Path, structures: str | None = None) -> list[LabelledScan]:
     if not folder.is_dir():
         raise BmcadError(f"{folder} is not a folder")
-    readers, labels = _nnunet(folder) if (folder / "dataset.json").exists() else (dict(_brats(folder)), ())
+    readers, labels = _nnunet(folder) if (folder / NNUNET_DESCRIPTION).exists() else (dict(_brats(folder)), ())
     patients = _patients(list(readers))
     scans = [LabelledScan(name, patients[name], read, labels) for name, read in readers.items()]
     scans = scans or list(contoured_series(folder, structures))
@@ -60,51 +68,56 @@ def _brats(folder: Path) -> Iterator[tuple[str, Reader]]:
         masks = [path for path in sorted(image.parent.iterdir()) if (m := MASK.fullmatch(path.name)) and m[1] == prefix]
         if len(masks) != 1:
             raise BmcadError(f"case {name} has {len(masks)} masks beside {image.name}; expected one, named *seg.nii.gz")
-        yield name, partial(_read, name, image, masks[0], partial(_brats_labels, modern=prefix.startswith("BraTS-")))
-
-
-def _brats_labels(mask: Array, modern: bool) -> Array:
-    """Necrosis and enhancement, or all of a binary mask. Label 4 was enhancement until 2021, and is now a cavity."""
-    present = set(np.unique(mask).tolist()) - {0}
-    if present <= {1} or present == {255}:
-        return (mask > 0) * LESION
-    enhancing = mask == (3 if modern or 3 in present else 4)
-    core = enhancing | (mask == 1)
-    return core * (LESION if enhancing.sum() >= MIN_ENHANCING_SHARE * core.sum() else UNSURE)
+        yield name, partial(_read, name, image, masks[0], partial(brats_marks, modern=prefix.startswith("BraTS-")))
 
 
 def _nnunet(folder: Path) -> tuple[dict[str, Reader], tuple[tuple[str, str | None], ...]]:
     """The cases, and the verdict on each label."""
-    try:
-        description = json.loads((folder / "dataset.json").read_bytes())
-        channels, labels = description["channel_names"], dict(description["labels"])
-    except (ValueError, KeyError, TypeError) as error:
-        raise BmcadError(f"{folder / 'dataset.json'} is not an nnU-Net v2 description: {error}") from error
+    channels, labels = read_description(folder / NNUNET_DESCRIPTION)
     wanted = [key for key, name in channels.items() if len(channels) == 1 or IMAGE.fullmatch(f"{name}.nii")]
     if len(wanted) != 1:
         raise BmcadError(f"{folder / 'dataset.json'} has the channels {list(channels.values())}; name one of them T1c")
     lesions = lesion_labels(labels)
-    if not lesions:
-        raise BmcadError(f"none of the labels in {folder / 'dataset.json'} ({', '.join(labels)}) is a lesion")
-    kinds = dict.fromkeys(lesions, LESION) | ({"ignore": UNSURE} if "ignore" in labels else {})
-
-    def relabel(mask: Array) -> Array:
-        return np.select([np.isin(mask, labels[name]) for name in kinds], list(kinds.values()))
-
     readers: dict[str, Reader] = {}
     for mask in sorted((folder / "labelsTr").glob("[!.]*.nii*")):
         name, suffix = mask.name.split(".nii")
         image = folder / "imagesTr" / f"{name}_{int(wanted[0]):04}.nii{suffix}"
-        readers[name] = partial(_read, name, image, mask, relabel)
+        readers[name] = partial(_read, name, image, mask, partial(nnunet_marks, labels=labels))
     left = {name: why_no_lesion(name) or "not the lesion itself" for name in labels if name not in lesions}
     return readers, tuple((name, left.get(name)) for name in labels if name not in NO_LABEL)
 
 
 def _read(name: str, image_path: Path, mask_path: Path, relabel: Callable[[Array], Array]) -> tuple[Volume, Volume]:
-    image_file, mask_file = NiftiFile(image_path), NiftiFile(mask_path)
-    image, mask = image_file.volume(), mask_file.volume()
-    if not mask_file.lies_on(image_file):
-        shapes = f"{mask.grid.shape} against {image.grid.shape}"
-        difference = shapes if mask.grid.shape != image.grid.shape else "its origin, spacing or direction differs"
-        raise BmcadError(f"case {name}: the mask is not on the image's grid ({difference}); resample it to the image")
-    return image, image.with_voxels(relabel(np.rint(mask.voxels).astype(np.int16)).astype(np.uint8))
+    try:
+        image, mask = read_pair(image_path, mask_path)
+    except BmcadError as error:
+        raise BmcadError(f"case {name}: {error}") from error
+    return image, image.with_voxels(relabel(mask).astype(np.uint8))
+
+
+def scans_in_table(table: Path, labels: Sequence[int], date_order: DateOrder | None) -> list[LabelledScan]:
+    """As `analyze` reads it, with a mask in each row."""
+    scans = []
+    for row in read_image_table(table, date_order):
+        if row.mask is None:
+            raise BmcadError(f"{table}, row {row.number}: it has no mask to score against")
+        name = f"{row.patient_id} {row.date}"
+        scans.append(
+            LabelledScan(name, row.patient_id, partial(_read_row, name, row.image, row.mask, labels), date=row.date)
+        )
+    return scans
+
+
+def _read_row(name: str, image_path: Path, mask_path: Path, labels: Sequence[int]) -> tuple[Volume, Volume]:
+    try:
+        return read_with_mask(image_path, mask_path, labels)[:2]
+    except BmcadError as error:
+        raise BmcadError(f"case {name}: {error}") from error
+
+
+def unzipped(path: Path, scratch: Path) -> Path:
+    """The folder that holds all of a zip file's content."""
+    files = [file for file in unpack(path, scratch) if "__MACOSX" not in file.parts]
+    if not files:
+        raise BmcadError(f"{path} is empty")
+    return Path(os.path.commonpath([file.parent for file in files]))

@@ -1,6 +1,7 @@
 """Run a model over labelled scans and report how it did."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,6 +12,7 @@ from bmcad.imaging.measure import on_grid
 from bmcad.imaging.volume import Volume
 from bmcad.progress import Progress, counted
 from bmcad.segmentation.brain import BrainMasker
+from bmcad.segmentation.candidates import Candidate
 from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.simulation.lesions import Lesion, places
@@ -21,6 +23,20 @@ from bmcad.training.measures import summarise
 LESIONS_PER_PASS = 12
 
 
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One scan, while its pixels are still in memory."""
+
+    labelled: LabelledScan
+    scan: Scan
+    labels: Volume
+    candidates: list[Candidate]
+    score: ScanScore
+
+
+type Observer = Callable[[Scored], None]
+
+
 def masked(name: str, image: Volume, masker: BrainMasker) -> Scan:
     try:
         return masker.scan(image)
@@ -29,26 +45,35 @@ def masked(name: str, image: Volume, masker: BrainMasker) -> Scan:
 
 
 def score_scans(
-    scans: Iterable[LabelledScan], model: Segmenter, masker: BrainMasker, simulated: int = 0
+    scans: Iterable[LabelledScan],
+    model: Segmenter,
+    masker: BrainMasker,
+    simulated: int = 0,
+    observers: Sequence[Observer] = (),
 ) -> list[ScanScore]:
     """With `simulated`, each scan gets that many simulated lesions, and its real ones count for nothing."""
     scores = []
     for number, labelled in enumerate(scans):
         image, labels = labelled.read()
         scan, score = masked(labelled.name, image, masker), partial(score_scan, labelled.name, labelled.patient, model)
-        if not simulated:
-            scores.append(score(scan, labels))
-        for index, done in enumerate(range(0, simulated, LESIONS_PER_PASS)):
-            count = min(LESIONS_PER_PASS, simulated - done)
-            scores.append(score(*_with_simulated(scan, labels, count, [number, index])))
+        counts = [min(LESIONS_PER_PASS, simulated - done) for done in range(0, simulated, LESIONS_PER_PASS)]
+        passes = (_with_simulated(scan, labels, count, [number, index]) for index, count in enumerate(counts))
+        for shown, marks, exact in passes if simulated else [(scan, labels, [])]:
+            scored, candidates = score(shown, marks, exact)
+            scores.append(scored)
+            for observe in observers:
+                observe(Scored(labelled, shown, marks, candidates, scored))
     return scores
 
 
 def evaluate(
-    scans: Sequence[LabelledScan], model: Segmenter, masker: BrainMasker, progress: Progress, simulated: int = 0
+    scans: Sequence[LabelledScan], model: Segmenter, masker: BrainMasker, progress: Progress
 ) -> dict[str, Any]:
-    scores = score_scans(counted(scans, "Scoring", progress), model, masker, simulated)
-    return {"model": model.name, "keep_logit": model.point.keep_logit, "simulated": bool(simulated)} | summarise(scores)
+    return figures_of(score_scans(counted(scans, "Scoring", progress), model, masker), model)
+
+
+def figures_of(scores: Sequence[ScanScore], model: Segmenter, are_simulated: bool = False) -> dict[str, Any]:
+    return {"model": model.name, "keep_logit": model.point.keep_logit, "simulated": are_simulated} | summarise(scores)
 
 
 def _with_simulated(scan: Scan, labels: Volume, count: int, seed: list[int]) -> tuple[Scan, Volume, list[Volume]]:

@@ -1,5 +1,6 @@
 """A scan that someone has labelled."""
 
+import datetime as dt
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -14,3 +15,4 @@ class LabelledScan:
     """The image, and on its grid the labels 0, LESION and UNSURE."""
     structures: tuple[tuple[str, str | None], ...] = ()
     """Where its labels have names: each, with the reason why it is left out, or None if it is a lesion."""
+    date: dt.date | None = None

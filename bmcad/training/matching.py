@@ -1,13 +1,14 @@
 """A model's output on one scan, set against the labels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cc3d
 import numpy as np
 
 from bmcad.imaging.boxes import Array
 from bmcad.imaging.components import LEVEL_SET_MARGIN, labelled_parts, level_set_of
+from bmcad.imaging.distance import surface_distances_mm
 from bmcad.imaging.measure import measure, on_grid, overlap
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.candidates import Candidate
@@ -44,6 +45,10 @@ class TrueLesion:
     outlined_mm: float | None
     """The long axis of the kept outline that covers most of it; None if it was missed."""
     voxels: Voxels
+    outlined_mm3: float | None = None
+    """Of the kept outlines, counted in the labels' voxels."""
+    surface_distances_mm: tuple[float, float] | None = None
+    """From those: the mean, and the 95th percentile."""
 
     @property
     def found(self) -> bool:
@@ -91,12 +96,15 @@ class ScanScore:
 
 def score_scan(
     name: str, patient: str, model: Segmenter, scan: Scan, labels: Volume, exact: Sequence[Volume] = ()
-) -> ScanScore:
-    """A lesion that a kept candidate touches is found. `exact` holds simulated lesions' true outlines."""
+) -> tuple[ScanScore, list[Candidate]]:
+    """Also returns the candidates that were judged. `exact` holds simulated lesions' true outlines.
+
+    A lesion that a kept candidate touches is found.
+    """
     logits, grid = model.logits(scan), labels.grid
     least_voxels = max(round(SPECK_MM3 / grid.voxel_mm3), 1)
     truth, count = cc3d.connected_components(cc3d.dust(labels.voxels == LESION, least_voxels), return_N=True)
-    candidates, overlaps = [], []
+    found, candidates, overlaps = [], [], []
     for candidate in detect(model, scan, logits):
         box, mask = on_grid(candidate.level_set, grid)
         counts = np.bincount(truth[box][mask], minlength=count + 1)[1:]
@@ -104,6 +112,7 @@ def score_scan(
         if counts.any() or not unsure:
             candidates.append(_judged(candidate, bool(counts.any()), int(mask.sum() - unsure)))
             overlaps.append(counts)
+            found.append(candidate)
 
     lesions = []
     for index, (box, own) in enumerate(labelled_parts(truth, LEVEL_SET_MARGIN)):
@@ -113,8 +122,14 @@ def score_scan(
             for judged, counts in zip(candidates, overlaps, strict=True)
             if counts[index]
         ]
-        lesions.append(_true_lesion(label, next((one for one in exact if overlap(label, one)), label), touching))
-    return ScanScore(name, patient, lesions, candidates, _histograms(logits, scan, labels))
+        lesion = _true_lesion(label, next((one for one in exact if overlap(label, one)), label), touching)
+        if kept := [one.level_set for one, counts in zip(found, overlaps, strict=True) if one.kept and counts[index]]:
+            outlined_mm3 = round(lesion.voxels.outlined * grid.voxel_mm3, 1)
+            lesion = replace(
+                lesion, outlined_mm3=outlined_mm3, surface_distances_mm=surface_distances_mm(label, kept, grid)
+            )
+        lesions.append(lesion)
+    return ScanScore(name, patient, lesions, candidates, _histograms(logits, scan, labels)), found
 
 
 def _judged(candidate: Candidate, is_lesion: bool, voxels: int) -> JudgedCandidate:

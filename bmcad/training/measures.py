@@ -22,6 +22,7 @@ CAO_GROUPS = {"to 10 mm": (0, PAST_10_MM), "over 10 mm": (PAST_10_MM, np.inf)}
 CONFIDENCE_EDGES = (0, 0.2, 0.5, 0.8, 0.95, np.inf)
 FROC_SCORES = np.arange(0, 16.1, 0.5)
 RESAMPLES = 1000
+LIMITS_IN_DEVIATIONS = 1.96
 
 type Scores = Sequence[ScanScore]
 
@@ -50,6 +51,34 @@ def _voxels(scores: Scores, *range_mm: float) -> Voxels:
     return sum((score.voxels(*range_mm) for score in scores), Voxels())
 
 
+def _distances(scores: Scores, which: int) -> list[float]:
+    return [one.surface_distances_mm[which] for one in _lesions(scores) if one.surface_distances_mm]
+
+
+def _limits_of_agreement(differences: Sequence[float]) -> dict[str, Any] | None:
+    """Of Bland and Altman."""
+    if len(differences) < 2:
+        return None
+    bias, spread = float(np.mean(differences)), LIMITS_IN_DEVIATIONS * float(np.std(differences, ddof=1))
+    return {"bias": bias, "limits": [bias - spread, bias + spread], "n": len(differences)}
+
+
+def _agreement(lesions: Sequence[TrueLesion]) -> dict[str, Any]:
+    """The model's size less the label's, for the lesions that it found."""
+    axes = [one.outlined_mm - one.long_axis_mm for one in lesions if one.outlined_mm is not None]
+    volumes = [(one.outlined_mm3, one.volume_mm3) for one in lesions if one.outlined_mm3 is not None]
+    return {
+        "long_axis_mm": _limits_of_agreement(axes),
+        "volume_mm3": _limits_of_agreement([outlined - labelled for outlined, labelled in volumes]),
+        "volume_percent": _limits_of_agreement([percent_difference(*pair) for pair in volumes]),
+    }
+
+
+def percent_difference(outlined: float, labelled: float) -> float:
+    """Of the mean of the two."""
+    return 200 * (outlined - labelled) / (outlined + labelled)
+
+
 def _roc_area(scores: Scores) -> float | None:
     outside, inside = np.sum([score.histograms for score in scores], axis=0, dtype=float)
     return _ratio(inside @ (np.cumsum(outside) - outside / 2), inside.sum() * outside.sum())
@@ -68,6 +97,8 @@ MEASURES: dict[str, Callable[[Scores], float | None]] = {
     "long_axis_bias_mm": lambda scores: _mean(
         [one.outlined_mm - one.long_axis_mm for one in _lesions(scores) if one.outlined_mm is not None]
     ),
+    "median_mean_surface_distance_mm": lambda scores: _median(_distances(scores, 0)),
+    "median_95th_percentile_surface_distance_mm": lambda scores: _median(_distances(scores, 1)),
     "voxel_sensitivity": lambda scores: _ratio((total := _voxels(scores)).shared, total.labelled),
     "voxel_precision": lambda scores: _ratio((total := _voxels(scores)).shared, total.outlined),
     "voxel_roc_area": _roc_area,
@@ -75,7 +106,7 @@ MEASURES: dict[str, Callable[[Scores], float | None]] = {
 
 
 def summarise(scores: Scores) -> dict[str, Any]:
-    lesions, samples = _lesions(scores), _resampled(scores)
+    lesions, samples = _lesions(scores), resampled(scores, lambda score: score.patient)
     return {
         "patients": len({score.patient for score in scores}),
         "scans": len(scores),
@@ -88,7 +119,8 @@ def summarise(scores: Scores) -> dict[str, Any]:
             name: _proportion([one.found for one in lesions if low <= one.volume_mm3 < high])
             for name, (low, high) in VOLUME_CLASSES.items()
         },
-        **{name: _estimate(measure, scores, samples) for name, measure in MEASURES.items()},
+        **{name: estimate(measure, scores, samples) for name, measure in MEASURES.items()},
+        "agreement": _agreement(lesions),
         "by_long_axis": {name: _group(scores, *range_mm) for name, range_mm in CAO_GROUPS.items()},
         "reliability": _reliability(scores),
         "froc": _froc(scores),
@@ -96,17 +128,19 @@ def summarise(scores: Scores) -> dict[str, Any]:
     }
 
 
-def _resampled(scores: Scores) -> list[Scores]:
+def resampled[T](scores: Sequence[T], patient_of: Callable[[T], str]) -> list[list[T]]:
     """Patients are drawn whole, since one patient's scans are alike."""
-    patients: dict[str, list[ScanScore]] = {}
+    patients: dict[str, list[T]] = {}
     for score in scores:
-        patients.setdefault(score.patient, []).append(score)
+        patients.setdefault(patient_of(score), []).append(score)
     groups = list(patients.values())
     draws = np.random.default_rng(0).integers(len(groups), size=(RESAMPLES if len(groups) > 1 else 0, len(groups)))
     return [[score for index in draw for score in groups[index]] for draw in draws]
 
 
-def _estimate(measure: Callable[[Scores], float | None], scores: Scores, samples: Sequence[Scores]) -> dict[str, Any]:
+def estimate[T](
+    measure: Callable[[Sequence[T]], float | None], scores: Sequence[T], samples: Sequence[Sequence[T]]
+) -> dict[str, Any]:
     spread = [value for sample in samples if (value := measure(sample)) is not None]
     return {"value": measure(scores), "ci95": np.percentile(spread, [2.5, 97.5]).tolist() if spread else None}
 
@@ -166,6 +200,8 @@ def _case(score: ScanScore) -> dict[str, Any]:
     return {
         "name": score.name,
         "dice": score.dice,
-        "lesions": [attributes(one, "found", "outlined_mm") | {"dice": one.voxels.dice} for one in score.lesions],
+        "lesions": [
+            attributes(one, "found", "outlined_mm", "outlined_mm3") | {"dice": one.voxels.dice} for one in score.lesions
+        ],
         "false_positives": [attributes(candidate, "peak_logit", "confidence") for candidate in score.false_positives],
     }

@@ -63,7 +63,7 @@ def test_other_processors_find_the_same_lesions(monkeypatch, other):
 
 def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, tmp_path):
     (result,) = analyze([real / "remind-022"], tmp_path)
-    (folder,) = tmp_path.iterdir()
+    (folder,) = tmp_path.glob("19*")
     assert json.loads((folder / "result.json").read_text()) == result.to_dict()
     masks = []
     for name, path in (("ours", folder / "seg.dcm"), ("theirs", next((real / "remind-022/reference-seg").iterdir()))):

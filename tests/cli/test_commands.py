@@ -5,12 +5,16 @@ from pathlib import Path
 import numpy as np
 import pydicom
 import pytest
+from typer.testing import CliRunner
 
+from bmcad.admin.users import log_in
+from bmcad.cli import app, demo
 from bmcad.config import Config, load_config
 from bmcad.errors import BmcadError
 from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.simulation.head import scan
 from bmcad.simulation.pacs import free_port
+from tests.support.known import KnownPatient
 from tests.support.needs import program, run
 from tests.support.node import BMCAD, NodeProcess, destination
 from tests.support.scans import LARGE, NEW, conclusion, exam, head, save, volume
@@ -66,12 +70,39 @@ def test_a_study_with_no_usable_series_is_skipped_and_inspect_says_why(tmp_path)
     save(images, tmp_path / "in")
     done = bmcad("analyze", tmp_path / "in", "--out", tmp_path / "out")
     assert (done.returncode, "another sequence" in done.stdout) == (1, True)
-    assert [path.name for path in (tmp_path / "out").glob("*/*")] == ["result.json"]
+    assert [path.name for path in (tmp_path / "out").glob("2*/*")] == ["result.json"]
     save(exam(LARGE, SeriesNumber=6, StudyInstanceUID=images[0].StudyInstanceUID), tmp_path / "in")
     listed = bmcad("inspect", tmp_path / "in").stdout
     assert re.search(
         r"AX T2 +3 +not usable +its description names another sequence\n6 +T1 MPRAGE POST +\d+ +CHOSEN", listed
     )
+
+
+def test_no_account_is_made_or_demoted_by_accident(store, tmp_path):
+    (tmp_path / "a.toml").write_text('[node]\ndata_dir = "data"')
+
+    def users(*arguments, password="a long enough password"):
+        return CliRunner().invoke(app, ["users", *arguments, "--config", tmp_path / "a.toml"], input=password)
+
+    assert users("add", "bob", "--role", "admin").exit_code == 0
+    for command in ("add", "reset"):
+        assert "as admin" in users(command, "Bob", password=f"a password by {command}").output
+        assert log_in(store, "bob", f"a password by {command}", minutes=1)
+        assert "there is no user 'bbo'" in str(users(command, "bbo").exception)
+    assert users("list").output.split() == ["Name", "Role", "bob", "admin"]
+
+
+def test_the_demo_waits_for_as_long_as_the_node_works(store, monkeypatch):
+    def an_hour_passes(_):
+        hours.append(1)
+        if len(hours) == 5:
+            patient.report()
+
+    patient, hours = KnownPatient(store, Config()), []
+    patient.add(0)
+    monkeypatch.setattr(demo.time, "sleep", an_hour_passes)
+    demo.wait_while_working(store, Config())
+    assert len(hours) == 5
 
 
 def test_check_names_what_is_wrong(tmp_path):

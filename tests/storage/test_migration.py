@@ -18,7 +18,7 @@ from bmcad.pipeline.record import record
 from bmcad.pipeline.remeasure import remeasure_priors
 from bmcad.pipeline.report import issue_reports
 from bmcad.rano.model import Steroids
-from bmcad.storage import due_reports, outbox
+from bmcad.storage import due_reports, outbox, reading_list
 from bmcad.storage.heads import save_head
 from bmcad.storage.history import read_course
 from bmcad.storage.store import DATABASE, Store
@@ -49,6 +49,8 @@ def assert_whole_and_quiet(store, exported):
     assert users.log_in(store, "reader1", "a-long-password", minutes=1)
     with store.read() as transaction:
         assert (due_reports.next_patient(transaction), outbox.due(transaction, "pacs")) == (None, [])
+        listed = reading_list.page(transaction, reading_list.Filters(newest_first=True), 1).rows
+    assert [one.result["headline"] for one in listed] == [one["headline"] for one in reversed(exported["exams"])]
     assert issue_reports(store, CONFIG, 1).issued == []
 
 

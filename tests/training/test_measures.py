@@ -1,16 +1,20 @@
+import zipfile
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.special import expit
 
+from bmcad.imaging.distance import surface_distances_mm
 from bmcad.imaging.measure import label_map
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.segmentation.model import SMALL_MM3, OperatingPoint, Scan
+from bmcad.training import plots
 from bmcad.training.calibration import FALSE_POSITIVES_PER_SCAN, KEEP_LOGITS, LEFT_OUT_SHARE, operating_point
+from bmcad.training.categories import weighted_kappa
+from bmcad.training.datasets import find_scans, unzipped
 from bmcad.training.matching import JudgedCandidate, ScanScore, score_scan
 from bmcad.training.measures import summarise
-from bmcad.training.plots import plot_froc, plot_reliability
 from tests.support.known import ball
 
 
@@ -26,7 +30,7 @@ def test_the_measures_on_a_worked_example(tmp_path):
             return Volume(np.where(marked, 9, -9).astype(np.float32), grid)
 
     image = Volume(1 + np.maximum(truth, marked).astype(np.float32), grid)
-    score = score_scan("a", "a", Given(), Scan.stripped(image), Volume(truth, grid))
+    score, _ = score_scan("a", "a", Given(), Scan.stripped(image), Volume(truth, grid))
     figures = summarise([score, replace(score, patient="b")])
     assert [(one["found"], one["n"]) for one in figures["sensitivity"].values()] == [(0, 2), (0, 0), (2, 2), (2, 4)]
     values = {name: one["value"] for name, one in figures.items() if isinstance(one, dict) and "value" in one}
@@ -41,8 +45,8 @@ def test_the_measures_on_a_worked_example(tmp_path):
     groups = [(one["found"], one["false"], one["voxel_dice"]) for one in figures["by_long_axis"].values()]
     assert groups == [(0, 2, 0), (2, 0, 1)]
     assert [(band["found"], band["n"]) for band in figures["reliability"]] == [(2, 4)]
-    for plot in (plot_froc, plot_reliability):
-        plot(figures | {"model": "a $model$^", "simulated": False}, tmp_path / "plot.png")
+    for plot in (plots.froc, plots.reliability, plots.long_axes, plots.volumes):
+        plot(figures | {"model": "a $model$^", "simulated": False}).savefig(tmp_path / "plot.png")
         assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
 
 
@@ -68,3 +72,19 @@ def test_one_lesion_that_a_plan_left_out_does_not_blind_the_model():
     point = operating_point(scans_with([11, 12, 13, 14], [True, True, True, False], 2))
     assert point.keep_logit == KEEP_LOGITS[1]
     assert point.confidence(point.score(13, 500)) > 0.8
+
+
+def test_weighted_kappa_and_surface_distance_on_known_cases():
+    assert weighted_kappa([("CR", "CR"), ("PD", "PD"), ("SD", "SD")]) == 1
+    # The disagreements weigh 1, and by chance they would weigh 3.5.
+    assert weighted_kappa([("PR", "PR"), ("PR", "SD"), ("SD", "SD"), ("PD", "PD")]) == pytest.approx(1 - 1 / 3.5)
+    assert weighted_kappa([("SD", "SD")]) is None
+    inner, outer = ball((0, 0, 0), 14), ball((0, 0, 0), 20)
+    assert surface_distances_mm(inner, [outer], outer.grid)[0] == pytest.approx(3, abs=0.4)
+
+
+def test_a_zip_file_is_read_as_its_folder(tmp_path):
+    with zipfile.ZipFile(tmp_path / "site.zip", "w") as archive:
+        for name in ("site/one/t1c.nii", "site/one/seg.nii", "site/two/t1c.nii", "site/two/seg.nii"):
+            archive.writestr(name, "")
+    assert [scan.name for scan in find_scans(unzipped(tmp_path / "site.zip", tmp_path))] == ["one", "two"]
