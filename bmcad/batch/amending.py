@@ -5,6 +5,7 @@ import threading
 
 from bmcad.batch.folder import Reporting, ResultFolder
 from bmcad.batch.publish import publish
+from bmcad.pipeline.report import issue_reports
 from bmcad.privacy import describe
 from bmcad.storage import due_reports
 from bmcad.storage.store import Store
@@ -25,11 +26,14 @@ def amend_next(store: Store, settings: Reporting, folder: ResultFolder) -> bool:
         patient_id = due_reports.next_patient(transaction)
     if patient_id is None:
         return False
-    summaries = folder.summaries
-    problem = summaries.read(patient_id).patient["problem"] if summaries.has(patient_id) else None
     try:
-        publish(store, settings, folder, patient_id, problem)
-        folder.gather(with_report=True)
+        if folder.summaries.has(patient_id):
+            problem = folder.summaries.read(patient_id).patient["problem"]
+            while not publish(store, settings, folder, patient_id, problem):
+                continue
+            folder.gather(with_report=True)
+        else:  # The latest run was not given this patient, so the tables stay without them.
+            issue_reports(store, settings.config, patient_id, settings.kinds)
     except Exception as error:
         log.error("Patient record %d could not be published", patient_id, exc_info=error)
         with store.write() as transaction:

@@ -34,12 +34,15 @@ def results_of(course: Course) -> list[ExamResult]:
     return [result_of(exam, course) for exam in course.history.exams if exam.reason != NOT_GIVEN]
 
 
-def publish(store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None) -> None:
-    """The summary goes first and comes last, so a patient who has one is published whole."""
+def publish(store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None) -> bool:
+    """The summary goes first and comes last, so a patient who has one is published whole.
+
+    False if a reader has sent another decision meanwhile.
+    """
     folder.summaries.remove(patient_id)
     done = issue_reports(store, settings.config, patient_id, settings.kinds)
     if done is None:
-        return  # A reader has sent another decision meanwhile, so the patient is still due.
+        return False
     course = done.course
     absent = [exam.id for exam in course.history.exams if exam.reason == NOT_GIVEN]
     for exam in course.history.exams:
@@ -51,6 +54,7 @@ def publish(store: Store, settings: Reporting, folder: ResultFolder, patient_id:
             write_whole(target / RESULT, [json.dumps(result.to_dict(), indent=2), "\n"])
     if len(absent) < len(course.history.exams):
         folder.summaries.save(patient_id, summarise(store, course, problem, absent))
+    return True
 
 
 def _copy(store: Store, course: Course, exam: Exam, target: Path) -> None:

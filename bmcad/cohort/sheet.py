@@ -51,7 +51,7 @@ class Row:
     def number_in(self, column: str, unit: str = "") -> float | None:
         value = self.optional(column)
         digits = value.lower().removesuffix(unit).strip()
-        if value and not re.fullmatch(r"\d{1,6}([.,]\d{1,2})?", digits):
+        if value and not re.fullmatch(r"\d{1,6}([.,]\d{1,2})?|\d[.,]\d{1,9}e\+0\d", digits):
             raise self.problem(f"the {column} is {value!r}, which is not a number")
         return float(digits.replace(",", ".")) if value else None
 
