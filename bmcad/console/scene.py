@@ -105,4 +105,6 @@ class Scene:
         for key, level_set in found.items():
             if patch := Patch.of(level_set, grid):
                 ends = grid.to_index(np.reshape(outlines[key].axes, (4, 3)))
-                yield key, {"key": key, "patch": patch.model_dump(mode="json"), "ends": ends.round(3).tolist()}
+                size = outlines[key].size
+                axes = {"ends": ends.round(3).tolist(), "reportedMm": [size.long_axis_mm, size.short_axis_mm]}
+                yield key, {"key": key, "patch": patch.model_dump(mode="json"), **axes}

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bmcad.dicom.files import Instance, find_files, read_instance
-from bmcad.dicom.header import Study, text
+from bmcad.dicom.header import Study, is_own, text
 from bmcad.errors import BmcadError
 from bmcad.progress import Progress, counted
 
@@ -21,12 +21,13 @@ class StudyFiles:
     study: Study
     files: list[Instance | str] = field(default_factory=list)
     digest: int = 0
-    """Of its objects' UIDs and sizes, in any order."""
+    """Of its objects' UIDs and sizes, in any order. bmcad's own results do not change it."""
 
     def add(self, instance: Instance, keep_header: bool) -> None:
         self.files.append(instance if keep_header else str(instance.path))
-        name = f"{text(instance.header, 'SOPInstanceUID')} {instance.path.stat().st_size}"
-        self.digest += int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest())
+        if not is_own(instance.header):
+            name = f"{text(instance.header, 'SOPInstanceUID')} {instance.path.stat().st_size}"
+            self.digest += int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest())
 
     def take(self) -> list[Instance]:
         files, self.files = self.files, []

@@ -66,17 +66,17 @@ export class Pane {
     }
   }
 
-  /** Two axes from their four ends, each with its length. */
-  axes(ends, hasHandles) {
+  /** Two axes from their four ends, with the lengths that the report gives until an end is dragged. */
+  axes({ ends, reportedMm, isMeasured }, hasHandles) {
     for (const axis of [ends.slice(0, 2), ends.slice(2)]) {
       this.lines([axis], SHADOW, 2.5);
       this.lines([axis], MARKS, 1);
       if (hasHandles) axis.forEach((end) => this.circle(end, HANDLE_RADIUS));
     }
-    const lengths = [0, 2].map((at) => apartMm(ends[at], ends[at + 1], this.view.spacing).toFixed(1));
+    const lengths = isMeasured ? [0, 2].map((at) => apartMm(ends[at], ends[at + 1], this.view.spacing)) : reportedMm;
     const points = ends.map((end) => this.toScreen(end));
     const [middle, bottom] = [(points[0][0] + points[1][0]) / 2, Math.max(...points.map(([, y]) => y))];
-    this.write(`${lengths.join(" × ")} mm`, middle, bottom + 3 * INSET, "center");
+    this.write(`${lengths.map((mm) => mm.toFixed(1)).join(" × ")} mm`, middle, bottom + 3 * INSET, "center");
   }
 
   lines(pairs, colour, thickness) {

@@ -144,7 +144,7 @@ export class Viewer {
       const isInItsSlice = outline.ends && slice.axis === 0 && slice.index === levelOf(outline);
       const hasHandles = tool.value === "axes" && pane === this.panes[0];
       const isStale = outline.isRedrawn && !outline.isMeasured && !hasHandles;
-      if (isInItsSlice && !outline.isCandidate && !isStale && (isChosen || hasHandles)) pane.axes(outline.ends, hasHandles);
+      if (isInItsSlice && !outline.isCandidate && !isStale && (isChosen || hasHandles)) pane.axes(outline, hasHandles);
     }
     if (beside.value === OTHER_PLANES || tool.value === "mark") pane.crosshair(CROSSHAIR_GAP);
     const { axis, numbers } = this.scene.imageNumbers;
