@@ -15,6 +15,7 @@ from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.rano.criteria import Criteria
 from bmcad.reporting.page import write_whole
+from bmcad.reporting.words import number_of
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.store import LOCK, Store, opaque
 
@@ -74,9 +75,9 @@ class ResultFolder:
     @contextmanager
     def claimed(self) -> Iterator[Store]:
         """This part's tracker, made if need be, for this process and those that it starts."""
-        if (count := parts_in(self.out)) not in (None, self.part.count):
+        if (count := parts_in(self.out)) and count != self.part.count:
             advice = f"give --part N/{count}" if count != 1 else "leave out --part"
-            raise BmcadError(f"{self.out} was begun in {count} parts; {advice}, or choose another folder")
+            raise BmcadError(f"{self.out} was begun in {number_of(count, 'part')}; {advice}, or choose another folder")
         self.tracker.mkdir(parents=True, exist_ok=True)
         try:
             lock = filelock.FileLock(self.tracker / LOCK).acquire(timeout=1)

@@ -17,11 +17,11 @@ from bmcad.pipeline.record import Outcome, record
 from bmcad.privacy import describe
 from bmcad.storage import exams, inputs, patients, reports, rt_objects
 from bmcad.storage.history import read_exams
+from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.states import ExamStatus
 from bmcad.storage.store import DatabaseError, Store, opaque
 
 MOST_STARTS = 3
-NOT_GIVEN = "it is not among the files of the latest run"
 
 type Given = StudyFiles | ImageFiles
 
@@ -31,6 +31,10 @@ class Options:
     config: Config
     assume_t1c: bool = False
     labels: Sequence[int] = ()
+
+
+def as_problem(error: Exception) -> BmcadError:
+    return error if isinstance(error, BmcadError) else BmcadError(f"an unexpected error: {describe(error)}")
 
 
 class Intake:
@@ -85,11 +89,8 @@ class Intake:
             return Outcome(given.study, analysis), Radiotherapy()
         except DatabaseError:
             raise
-        except BmcadError as error:
-            problem = error
         except Exception as error:
-            problem = BmcadError(f"an unexpected error: {describe(error)}")
-        return Outcome(given.study, problem=problem), Radiotherapy()
+            return Outcome(given.study, problem=as_problem(error)), Radiotherapy()
 
     def _of_study(self, instances: list[Instance]) -> tuple[Outcome | None, Radiotherapy]:
         """A study of radiotherapy objects alone gets a result only if one of them cannot be read."""

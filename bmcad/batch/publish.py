@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 
 from bmcad.batch.folder import Reporting, ResultFolder
-from bmcad.batch.intake import NOT_GIVEN
 from bmcad.cohort.summary import summarise
 from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.volume import Volume
@@ -17,6 +16,7 @@ from bmcad.reporting.page import write_whole
 from bmcad.reporting.pictures.images import Images
 from bmcad.reporting.result import ExamResult, result_of
 from bmcad.storage import exams, reports
+from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.store import Store, opaque
 from bmcad.tracking.course import Course
 from bmcad.tracking.history import Exam

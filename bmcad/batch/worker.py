@@ -4,16 +4,16 @@ from dataclasses import dataclass, field
 
 from bmcad.batch.cases import Case, ImageFiles
 from bmcad.batch.folder import Reporting, ResultFolder
-from bmcad.batch.intake import NOT_GIVEN, Given, Intake, Options
+from bmcad.batch.intake import Given, Intake, Options, as_problem
 from bmcad.batch.publish import RESULT, folder_name, publish, results_of
 from bmcad.batch.treatments import enter_treatments
 from bmcad.cohort.summary import without_results
 from bmcad.errors import BmcadError
 from bmcad.pipeline.track import track
-from bmcad.privacy import describe
 from bmcad.reporting.result import ExamResult
 from bmcad.storage import due_reports, inputs, patients
 from bmcad.storage.history import read_exams
+from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.store import DatabaseError, Store
 
 
@@ -52,25 +52,29 @@ class Worker:
             except DatabaseError:
                 raise
             except Exception as error:
-                problem = str(error) if isinstance(error, BmcadError) else f"an unexpected error: {describe(error)}"
+                problem = str(as_problem(error))
                 self._give_up(patient.id, problem)
             finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
         return finished
 
     def _results(self, patient_id: int, problem: str | None) -> list[ExamResult]:
-        if self.folder and self._is_due(self.folder, patient_id, problem):
-            publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
         with self.store.read() as transaction:
-            results = results_of(track(self.store, transaction, self.config.response, patient_id)[0])
-        if self.folder and not all((self.folder.out / folder_name(one) / RESULT).exists() for one in results):
+            course, unsaved = track(self.store, transaction, self.config.response, patient_id)
+        results = results_of(course)
+        if self.folder and not self._is_published(self.folder, patient_id, problem, results):
+            with self.store.write() as transaction:
+                unsaved.save(transaction)
             publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
         return results
 
-    def _is_due(self, folder: ResultFolder, patient_id: int, problem: str | None) -> bool:
+    def _is_published(
+        self, folder: ResultFolder, patient_id: int, problem: str | None, results: list[ExamResult]
+    ) -> bool:
         with self.store.read() as transaction:
             if due_reports.is_due(transaction, patient_id) or not folder.summaries.has(patient_id):
-                return True
-        return folder.summaries.read(patient_id).patient["problem"] != problem
+                return False
+        are_there = all((folder.out / folder_name(result) / RESULT).exists() for result in results)
+        return are_there and folder.summaries.read(patient_id).patient["problem"] == problem
 
     def _give_up(self, patient_id: int, problem: str) -> None:
         if self.folder:

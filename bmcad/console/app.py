@@ -87,4 +87,5 @@ def _explain(error: Exception) -> ResponseReturnValue:
     else:
         log.error("A console page failed", exc_info=error)
         message, status = "Something went wrong. The node's log says where.", 500
+    g.page = arguments.own_path(None)  # The form may be the very thing that could not be read.
     return {"problem": message} if arguments.wants_json() else render_template("error.html", message=message), status

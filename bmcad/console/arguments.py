@@ -52,9 +52,11 @@ def own_path(address: str | None) -> str:
 
 def this_page() -> str:
     """For a form, the page that it stands on."""
+    if "page" in g:
+        return g.page
     if request.method == "POST":
         return own_path(request.form.get("back"))
-    return g.get("page") or request.script_root + request.full_path.removesuffix("?")
+    return request.script_root + request.full_path.removesuffix("?")
 
 
 def exam_of(exam_id: int) -> Exam:

@@ -8,6 +8,9 @@ from bmcad.storage import patients
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import ExamRow, InputRow, RtObjectRow
 
+NOT_GIVEN = "it is not among the files of the latest run"
+"""The reason of an exam that has been set aside."""
+
 
 def signature(transaction: Transaction, study_uid: str) -> str | None:
     return transaction.scalar(select(InputRow.signature).filter_by(study_uid=study_uid))

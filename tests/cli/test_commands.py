@@ -114,6 +114,7 @@ def test_check_names_what_is_wrong(tmp_path):
 
 def test_status_and_the_daemon_do_not_import_torch():
     modules = "bmcad.cli, bmcad.admin.status, bmcad.review.draft, bmcad.service.daemon, bmcad.console.app"
+    modules += ", bmcad.batch.amending"
     assert run(sys.executable, "-c", f"import sys, {modules}; print('torch' in sys.modules)").stdout == "False\n"
 
 

@@ -53,6 +53,13 @@ def test_a_reader_cannot_administer_and_no_form_works_without_its_token(app, log
     assert "cannot be reached" in admin.get("/admin").text
 
 
+def test_a_form_that_is_too_large_is_refused_and_a_login_leads_to_no_other_site(app, log_in):
+    refused = post(log_in("reader"), "/patients/1/decide", why="x" * 100_000)
+    assert (refused.status_code, "Go back" in refused.text) == (413, True)
+    for elsewhere in ("//example.org", "/%5Cexample.org", "https://example.org", "/%09/example.org"):
+        assert post(app.test_client(), f"/login?next={elsewhere}", name="reader", password=PASSWORD).location == "/"
+
+
 def test_logins_are_limited_and_sessions_end(app, log_in, store):
     client = log_in("reader")
     with store.write() as session:
