@@ -17,8 +17,7 @@ from bmcad.cohort.sheet import DateOrder, is_table
 from bmcad.cohort.treatment_table import read_treatment_table
 from bmcad.pipeline.read_files import studies_in
 from bmcad.progress import Progress
-from bmcad.storage import patients, reports
-from bmcad.storage.history import read_exams
+from bmcad.storage import exams, patients, reports
 from bmcad.storage.store import Store
 
 WORK_PER_GATHERING = 50
@@ -81,5 +80,5 @@ def _note_settings(store: Store, folder: ResultFolder, wanted: Reporting) -> Non
         with store.write() as transaction:
             for patient_id in patients.every(transaction):
                 patients.mark_changed(transaction, patient_id)
-                reports.withdraw(transaction, [exam.id for exam in read_exams(transaction, patient_id)])
+                reports.withdraw(transaction, exams.keys_of(transaction, patient_id))
         folder.save_settings(wanted)

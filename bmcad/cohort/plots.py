@@ -87,7 +87,7 @@ def _waterfall(patients: Sequence[Trace]) -> Plot:
     changes = [min(one.patient["best_change_percent"], HIGHEST_PERCENT) for one in ordered]
     colours = [one.colour for one in ordered]
     axes.bar(range(len(ordered)), changes, color=colours, edgecolor=colours)
-    names = [one.patient["patient_id"] for one in ordered] if len(ordered) <= MOST_NAMED else []
+    names = _names(ordered)
     axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7, parse_math=False)
     _mark_changes(axes, "Best change in the sum of diameters, %")
     caption = f"{number_of(len(ordered), 'patient')} with targets and a follow-up, up to the first progression"
@@ -113,7 +113,7 @@ def _swimmer(patients: Sequence[Trace]) -> Plot:
             (one.months, lane) for lane, trace in enumerate(ordered) for one in trace.visits if one.category == category
         ]
         axes.scatter(*np.reshape(found, (-1, 2)).T, marker=marker, color=COLOURS[category], label=category, zorder=2)
-    names = [one.patient["patient_id"] for one in ordered] if len(ordered) <= MOST_NAMED else []
+    names = _names(ordered)
     axes.set_yticks(range(len(names)), names, fontsize=7, parse_math=False)
     axes.set_xlabel(MONTHS)
     axes.legend(loc="lower right", fontsize=8)
@@ -140,6 +140,10 @@ def _survival(title: str, outcomes: Sequence[tuple[int, int]], noun: str, label:
     return _plot(
         axes, title, f"Kaplan-Meier: {counts}; {median}. Ticks are censored, and brackets hold the number at risk."
     )
+
+
+def _names(patients: Sequence[Trace]) -> list[str]:
+    return [one.patient["patient_id"] for one in patients] if len(patients) <= MOST_NAMED else []
 
 
 def _axes(height: float = INCHES[1]) -> Axes:

@@ -29,12 +29,10 @@ class SummaryFolder:
     def remove(self, patient_id: int) -> None:
         self._path(patient_id).unlink(missing_ok=True)
 
-    def keep_only(self, patient_ids: Collection[int]) -> int:
-        """Returns how many others there were."""
-        others = [path for path in self.folder.glob("*.json") if int(path.stem) not in patient_ids]
-        for path in others:
-            path.unlink()
-        return len(others)
+    def keep_only(self, patient_ids: Collection[int]) -> None:
+        for path in list(self.folder.glob("*.json")):
+            if int(path.stem) not in patient_ids:
+                path.unlink()
 
     def _path(self, patient_id: int) -> Path:
         return self.folder / f"{patient_id}.json"

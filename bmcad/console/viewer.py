@@ -49,13 +49,14 @@ class Act(BaseModel):
 @pages.get("")
 def exam(exam_id: int) -> ResponseReturnValue:
     """An exam with nothing to view opens on its patient's page."""
-    patient_id = exam_of(exam_id).patient_id
+    opened = exam_of(exam_id)
+    patient_id = opened.patient_id
     with g.store.read() as transaction:
         history = read_history(transaction, patient_id).as_decided(drafts=True)
     if exam_id not in history.facts:
         return redirect(url_for("patients.patient", patient_id=patient_id, exam=exam_id))
     audit.note(g.store, g.user.name, audit.Action.VIEW, f"exam {exam_id}", patient_id)
-    return render_template("viewer.html", exam=exam_of(exam_id), patient=history.patient)
+    return render_template("viewer.html", exam=opened, patient=history.patient)
 
 
 @pages.get("/scene")

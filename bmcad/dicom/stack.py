@@ -198,6 +198,10 @@ def _even_step(positions: Array, normal: Array, frames: list[Frame]) -> Array:
     stated = frames[0].thickness_mm
     if stated and usual > 1.9 * stated and all(abs(a.order - b.order) > 1 for a, b in pairwise(frames)):
         raise IncompleteError(f"every other slice is missing: steps of {usual:.1f} mm for slices of {stated:g} mm")
-    if usual > MAX_STEP_MM + SAME_PLACE_MM:
-        raise UnsuitableError(f"its slices are {usual:.1f} mm apart; the limit is {MAX_STEP_MM:g} mm")
+    check_step(usual)
     return step
+
+
+def check_step(step_mm: float) -> None:
+    if step_mm > MAX_STEP_MM + SAME_PLACE_MM:
+        raise UnsuitableError(f"its slices are {step_mm:.1f} mm apart; the limit is {MAX_STEP_MM:g} mm")

@@ -11,7 +11,7 @@ from bmcad import limits
 from bmcad.dicom.header import TABLE_ISSUER, Study, dataset_of, derived_uid
 from bmcad.dicom.series_words import Reading, Verdict
 from bmcad.dicom.source import Source
-from bmcad.dicom.stack import MAX_STEP_MM, SAME_PLACE_MM
+from bmcad.dicom.stack import check_step
 from bmcad.errors import BmcadError, UnsuitableError
 from bmcad.imaging.components import LEVEL_SET_MARGIN, components, level_set_of
 from bmcad.imaging.nifti import read_nifti
@@ -44,8 +44,7 @@ def choose_image(pipeline: Pipeline, study: Study, scan: Scan, label: str) -> Ch
     """It must pass the tests of a series that says that it is a post-contrast T1."""
     grid = (scan.original or scan.head).grid
     source = Source.of_image(grid, derived_uid(study.uid, "image"), label)
-    if source.slice_mm > MAX_STEP_MM + SAME_PLACE_MM:
-        raise UnsuitableError(f"its slices are {source.slice_mm:.1f} mm apart; the limit is {MAX_STEP_MM:g} mm")
+    check_step(source.slice_mm)
     return pipeline.chooser.look(NAMED_AS_T1C, scan, source, final=True)
 
 

@@ -8,9 +8,9 @@ from bmcad.progress import Update
 from bmcad.rano.model import Category
 from bmcad.review.arrival import after_sending
 from bmcad.review.sign_off import changes_findings
-from bmcad.storage import corrections, due_reports, joins, patients, reading_list, reports
+from bmcad.storage import corrections, due_reports, exams, joins, patients, reading_list, reports
 from bmcad.storage.corrections import Correction
-from bmcad.storage.history import read_exams, read_history
+from bmcad.storage.history import read_history
 from bmcad.storage.joins import IdentityDecision
 from bmcad.storage.reading_list import Entry
 from bmcad.storage.reports import IssuedReport
@@ -77,6 +77,6 @@ class PatientRecord:
 
 def sending_update(store: Store, patient_id: int, newer_than: int) -> Update:
     with store.read() as transaction:
-        issued = reports.of_exams(transaction, [exam.id for exam in read_exams(transaction, patient_id)])
+        issued = reports.of_exams(transaction, exams.keys_of(transaction, patient_id))
         is_due, problem = due_reports.is_due(transaction, patient_id), due_reports.problem(transaction, patient_id)
     return after_sending(issued, newer_than, is_due, problem)

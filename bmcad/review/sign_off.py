@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable
 
 from bmcad.errors import BmcadError, OutOfDateError
 from bmcad.review.draft import check_unchanged, draft_of, send
-from bmcad.storage import audit, due_reports, outbox, patients, readings, reports
+from bmcad.storage import audit, due_reports, exams, outbox, patients, readings, reports
 from bmcad.storage.audit import Action
-from bmcad.storage.history import read_exams
 from bmcad.storage.reports import IssuedReport
 from bmcad.storage.store import Store, Transaction
 from bmcad.tracking.decisions import Decision, Kind
@@ -35,8 +34,8 @@ def agree(store: Store, exam: Exam, revision: int, author: str) -> None:
 
 
 def held_reports(transaction: Transaction, patient_id: int) -> list[IssuedReport]:
-    exams = read_exams(transaction, patients.get(transaction, patient_id).id)
-    return [report for report in reports.of_exams(transaction, [exam.id for exam in exams]) if report.is_held]
+    exam_ids = exams.keys_of(transaction, patients.get(transaction, patient_id).id)
+    return [report for report in reports.of_exams(transaction, exam_ids) if report.is_held]
 
 
 def release(store: Store, patient_id: int, author: str, seen: Collection[int]) -> tuple[int, int]:

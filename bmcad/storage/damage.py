@@ -4,10 +4,10 @@ from pathlib import Path
 
 from sqlalchemy import select, update
 
-from bmcad.storage import corrections, due_reports, exams, reports, rt_objects
+from bmcad.storage import corrections, due_reports, exams, patients, reports, rt_objects
 from bmcad.storage.checksums import is_intact
 from bmcad.storage.store import Store, Transaction
-from bmcad.storage.tables import JobRow, PatientRow
+from bmcad.storage.tables import JobRow
 
 REMEDIES = {
     "head-": "the stored head is damaged; retry the job, or send the study again if its images are gone",
@@ -48,7 +48,7 @@ def audit(store: Store, study_uid: str) -> str | None:
             transaction.execute(update(JobRow).filter_by(study_uid=study_uid).values(damage=damage))
             exam = exams.of_study(transaction, study_uid)
             if exam and not (is_known and due_reports.is_due(transaction, exam.patient_id)):
-                transaction.get_one(PatientRow, exam.patient_id).changed()
+                patients.mark_changed(transaction, exam.patient_id)
     return damage
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from sqlalchemy import ColumnElement, select, update
 
-from bmcad.storage import audit, due_reports
+from bmcad.storage import audit, due_reports, patients
 from bmcad.storage.audit import Action
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.store import Transaction
@@ -94,8 +94,8 @@ def follow(transaction: Transaction, exam_id: int) -> None:
         counts = Counter(_holders(transaction, row))
         ((likeliest, most),) = counts.most_common(1)
         if counts[row.patient_id] < most:
-            transaction.get_one(PatientRow, row.patient_id).changed()
-            transaction.get_one(PatientRow, likeliest).changed()
+            patients.mark_changed(transaction, row.patient_id)
+            patients.mark_changed(transaction, likeliest)
             row.patient_id = likeliest
 
 

@@ -41,6 +41,10 @@ def of_study(transaction: Transaction, study_uid: str) -> Exam | None:
     return from_row(row) if row else None
 
 
+def keys_of(transaction: Transaction, patient_id: int) -> list[int]:
+    return list(transaction.scalars(select(ExamRow.id).filter_by(patient_id=patient_id)))
+
+
 def study(transaction: Transaction, exam_id: int) -> Study:
     return from_json(Study, transaction.scalar(select(ExamRow.study).filter_by(id=exam_id)))
 

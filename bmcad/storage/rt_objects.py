@@ -11,7 +11,7 @@ from bmcad.radiotherapy.placed import Placement, StoredPlan
 from bmcad.storage import patients
 from bmcad.storage.encoding import from_json, to_json
 from bmcad.storage.store import Transaction
-from bmcad.storage.tables import PatientRow, RtObjectRow
+from bmcad.storage.tables import RtObjectRow
 
 KIND_NAMES = {kind: name for name, kind in KINDS.items()}
 
@@ -29,8 +29,8 @@ def save(transaction: Transaction, study: Study, facts: RtObject, file: str | No
     in_its_frame = (
         select(RtObjectRow.patient_id).filter_by(frame_uid=facts.frame_uid).where(RtObjectRow.frame_uid != "")
     )
-    for key in {row.patient_id, *transaction.scalars(in_its_frame)} - {None}:
-        transaction.get_one(PatientRow, key).changed()
+    for key in filter(None, {row.patient_id, *transaction.scalars(in_its_frame)}):
+        patients.mark_changed(transaction, key)
     if not isinstance(facts, PlanningCt):
         known = patients.with_identity(transaction, study.identity)
         row.patient_id = patients.brought_up_to_date(transaction, known, study).id

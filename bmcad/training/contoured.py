@@ -17,7 +17,7 @@ from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.labels import names_a_lesion, why_no_lesion
 from bmcad.segmentation.marks import LESION
-from bmcad.training.labelled import LabelledScan
+from bmcad.training.labelled import LabelledScan, in_case
 
 WIDEST_LESION_MM = 100
 
@@ -38,10 +38,8 @@ def contoured_series(folder: Path, structures: str | None) -> Iterator[LabelledS
     for series_uid, contours in drawn.items():
         name = str(contours[0].path.relative_to(folder))
         patient = hashlib.sha256(text(contours[0].header, "PatientID").encode()).hexdigest()
-        try:
+        with in_case(name):
             verdicts = list(_verdicts(contours, wanted))
-        except BmcadError as error:
-            raise BmcadError(f"case {name}: {error}") from error
         listed = tuple((structure.name, reason) for structure, reason in verdicts)
         date = Study.read(series[series_uid][0].header).date
         yield LabelledScan(name, patient, partial(_read, name, series[series_uid], contours, wanted), listed, date)
@@ -93,7 +91,7 @@ def _why_left(structure: Structure, wanted: re.Pattern[str] | None, may_be_a_tar
 def _read(
     name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str] | None
 ) -> tuple[Volume, Volume]:
-    try:
+    with in_case(name):
         image = Stack.build(images).load()
         verdicts = list(_verdicts(contours, wanted))
         taken = [structure for structure, reason in verdicts if reason is None]
@@ -105,6 +103,4 @@ def _read(
             if structure.contours and not mask.any():
                 raise BmcadError(f"the structure {structure.name!r} lies outside the images")
             labels[mask] = LESION
-    except BmcadError as error:
-        raise BmcadError(f"case {name}: {error}") from error
     return image, image.with_voxels(labels)

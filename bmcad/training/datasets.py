@@ -23,7 +23,7 @@ from bmcad.segmentation.masks import (
     read_with_mask,
 )
 from bmcad.training.contoured import contoured_series
-from bmcad.training.labelled import LabelledScan
+from bmcad.training.labelled import LabelledScan, in_case
 
 IMAGE = re.compile(r"(.*?)[-_.]?t1[-_]?(?:c|ce|gd|post)\.nii(?:\.gz)?", re.IGNORECASE)
 MASK = re.compile(r"(.*?)[-_.]?(?:seg|mask|labels?)\.nii(?:\.gz)?", re.IGNORECASE)
@@ -88,10 +88,8 @@ def _nnunet(folder: Path) -> tuple[dict[str, Reader], tuple[tuple[str, str | Non
 
 
 def _read(name: str, image_path: Path, mask_path: Path, relabel: Callable[[Array], Array]) -> tuple[Volume, Volume]:
-    try:
+    with in_case(name):
         image, mask = read_pair(image_path, mask_path)
-    except BmcadError as error:
-        raise BmcadError(f"case {name}: {error}") from error
     return image, image.with_voxels(relabel(mask).astype(np.uint8))
 
 
@@ -109,10 +107,8 @@ def scans_in_table(table: Path, labels: Sequence[int], date_order: DateOrder | N
 
 
 def _read_row(name: str, image_path: Path, mask_path: Path, labels: Sequence[int]) -> tuple[Volume, Volume]:
-    try:
+    with in_case(name):
         return read_with_mask(image_path, mask_path, labels)[:2]
-    except BmcadError as error:
-        raise BmcadError(f"case {name}: {error}") from error
 
 
 def unzipped(path: Path, scratch: Path) -> Path:

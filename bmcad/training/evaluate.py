@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from bmcad.errors import BmcadError
 from bmcad.imaging.measure import on_grid
 from bmcad.imaging.volume import Volume
 from bmcad.progress import Progress, counted
@@ -16,7 +15,7 @@ from bmcad.segmentation.candidates import Candidate
 from bmcad.segmentation.marks import LESION, UNSURE
 from bmcad.segmentation.model import Scan, Segmenter
 from bmcad.simulation.lesions import Lesion, places
-from bmcad.training.labelled import LabelledScan
+from bmcad.training.labelled import LabelledScan, in_case
 from bmcad.training.matching import ScanScore, score_scan
 from bmcad.training.measures import summarise
 
@@ -38,10 +37,8 @@ type Observer = Callable[[Scored], None]
 
 
 def masked(name: str, image: Volume, masker: BrainMasker) -> Scan:
-    try:
+    with in_case(name):
         return masker.scan(image)
-    except BmcadError as error:
-        raise BmcadError(f"case {name}: {error}") from error
 
 
 def score_scans(

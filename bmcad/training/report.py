@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from bmcad.imaging.components import level_set_of
+from bmcad.imaging.volume import Volume
 from bmcad.reporting.page import figure_uri, picture_uri, write_page
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.reporting.pictures.tiles import close_up_mm, plane, tile
@@ -31,8 +32,10 @@ class Mistakes:
     false: list[Picture] = field(default_factory=list)
 
     def __call__(self, scored: Scored) -> None:
-        self.missed += [_picture(scored, lesion) for lesion in scored.score.lesions if not lesion.found]
-        self.false += [_picture(scored, candidate) for candidate in scored.score.false_positives]
+        brain = scored.scan.brain
+        levels = Head.of(scored.scan.box, brain.with_voxels(brain.voxels > 0)).levels
+        self.missed += [_picture(scored, levels, lesion) for lesion in scored.score.lesions if not lesion.found]
+        self.false += [_picture(scored, levels, candidate) for candidate in scored.score.false_positives]
 
 
 def write_report(figures: dict[str, Any], mistakes: Mistakes, path: Path) -> None:
@@ -60,11 +63,9 @@ def _cells(value: float | None, interval: list[float] | None) -> tuple[str, str]
     return "not defined" if value is None else f"{value:.3f}", "{:.3f} to {:.3f}".format(*interval) if interval else ""
 
 
-def _picture(scored: Scored, spot: TrueLesion | JudgedCandidate) -> Picture:
-    box, brain = scored.scan.box, scored.scan.brain
-    view = plane(box.grid.axes, spot.centroid_lps_mm, close_up_mm(spot.long_axis_mm), PIXELS)
+def _picture(scored: Scored, levels: Volume, spot: TrueLesion | JudgedCandidate) -> Picture:
+    view = plane(levels.grid.axes, spot.centroid_lps_mm, close_up_mm(spot.long_axis_mm), PIXELS)
     near = scored.labels.crop(scored.labels.grid.box_around(view.corners_lps_mm, margin_mm=2))
     outlines = [(one.level_set, MODEL_COLOUR) for one in scored.candidates if one.kept]
     outlines += [(level_set_of(near.voxels == LESION, near.grid), LABEL_COLOUR)] if near.voxels.size else []
-    levels = Head.of(box, brain.with_voxels(brain.voxels > 0)).levels
     return Picture(scored.score.name, picture_uri(tile(levels, view, outlines, sides=True)), spot)

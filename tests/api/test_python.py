@@ -83,5 +83,5 @@ def test_bad_input_raises_bmcads_error(tmp_path):
 
 
 def test_it_imports_little_and_leaves_logging_and_warnings_alone(folder):
-    done = run(sys.executable, "-c", UNTOUCHED, min((folder / "exams").iterdir()))
+    done = run(sys.executable, "-c", UNTOUCHED, folder / "exams")
     assert done.returncode == 0, done.output
