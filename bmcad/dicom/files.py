@@ -1,32 +1,41 @@
 """DICOM files on disk: finding them, and reading their headers and pixels."""
 
+import math
+import os
 import zipfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import pydicom
 from pydicom import Dataset, uid
-from pydicom.filereader import read_dataset
+from pydicom.filereader import read_dataset, read_partial
 
 from bmcad import limits
 from bmcad.dicom.header import is_own, number, text
-from bmcad.dicom.pixels import SYNTAXES, stored_values
+from bmcad.dicom.pixels import SYNTAXES, own_bits, stored_values
 from bmcad.errors import BmcadError, CorruptError
 from bmcad.imaging.volume import Array
 
 MR_CLASSES = (uid.MRImageStorage, uid.EnhancedMRImageStorage, uid.LegacyConvertedEnhancedMRImageStorage)
 IMAGE_PIXEL_GROUP = 0x0028
+LAST_GROUP_READ = 0x0040
+"""Of a classic MR image. The vendors' own groups lie after it, and are most of a header."""
+PIXEL_DATA_OPENINGS = {
+    uid.ImplicitVRLittleEndian: b"\xe0\x7f\x10\x00",
+    uid.ExplicitVRLittleEndian: b"\xe0\x7f\x10\x00OW\x00\x00",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
     path: Path
     header: Dataset
-    pixels_at: int
-    """Where in the file the header ends."""
+    header_ends_at: int
 
-    @property
+    @cached_property
     def is_mr(self) -> bool:
         """And not one of bmcad's own series."""
         return text(self.header, "SOPClassUID") in MR_CLASSES and not is_own(self.header)
@@ -41,6 +50,8 @@ class Instance:
                 f"{image} has a transfer syntax that bmcad does not decode: {name}; export it uncompressed"
             )
         try:
+            if (cells := self._last_cells(syntax)) is not None:
+                return own_bits(cells, self.header, is_in_place=True)
             dataset = self._whole()
             dataset.file_meta.TransferSyntaxUID = syntax
             return stored_values(dataset, syntax)
@@ -49,13 +60,25 @@ class Instance:
         except Exception as error:  # Each decoder has its own errors, and their text may quote the header.
             raise CorruptError(f"{image} cannot be decoded: its pixels are cut short or corrupt") from error
 
+    def _last_cells(self, syntax: uid.UID) -> Array | None:
+        """Nearly every scanner ends a file with one plain frame. Then what lies before that need not be parsed."""
+        layout = [number(self.header, key) for key in ("BitsAllocated", "SamplesPerPixel", "NumberOfFrames")]
+        if syntax not in PIXEL_DATA_OPENINGS or layout not in ([16, 1, None], [16, 1, 1]):
+            return None
+        shape = (1, int(number(self.header, "Rows") or 0), int(number(self.header, "Columns") or 0))
+        length = 2 * math.prod(shape)
+        opening = PIXEL_DATA_OPENINGS[syntax] + length.to_bytes(4, "little")
+        with self.path.open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - length - len(opening), self.header_ends_at))
+            return np.frombuffer(file.read(), "<u2").reshape(shape) if file.read(len(opening)) == opening else None
+
     def _whole(self) -> Dataset:
         """Some vendors' headers take longer to parse than the pixels to decode, so they are not parsed again."""
         if self.header.file_meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
             return pydicom.dcmread(self.path, force=True)
         is_implicit, is_little_endian = self.header.original_encoding
         with self.path.open("rb") as file:
-            file.seek(self.pixels_at)
+            file.seek(self.header_ends_at)
             dataset = read_dataset(file, bool(is_implicit), bool(is_little_endian), at_top_level=False)
         dataset.update(self.header.group_dataset(IMAGE_PIXEL_GROUP))
         dataset.file_meta = self.header.file_meta
@@ -70,7 +93,10 @@ def read_instance(path: Path) -> Instance | None:
             return None
         file.seek(0)
         try:
-            header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
+            header = read_partial(file, lambda tag, *_: tag >> 16 > LAST_GROUP_READ, force=True)
+            if text(header, "SOPClassUID") != uid.MRImageStorage or "NumberOfFrames" in header:
+                file.seek(0)
+                header = pydicom.dcmread(file, stop_before_pixels=True, force=True)
         except Exception:  # A malformed file may raise anything.
             return None
         return Instance(path, header, file.tell()) if text(header, "StudyInstanceUID") else None

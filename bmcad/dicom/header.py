@@ -4,12 +4,18 @@ import datetime as dt
 import math
 import re
 import uuid
-from collections.abc import MutableSequence
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any
 
 from pydicom import Dataset
+from pydicom.charset import default_encoding
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.tag import BaseTag, Tag
 from pydicom.uid import UID, generate_uid
+from pydicom.valuerep import AMBIGUOUS_VR, BYTES_VR, VR
 
 MANUFACTURER = "bmcad"
 DEVICE_UID = generate_uid(entropy_srcs=["bmcad"])
@@ -20,22 +26,46 @@ PLACEHOLDER_ID = re.compile(
     r"temp|test|patient|removed|x+|de-?identified)[\W_0]*",
     re.IGNORECASE,
 )
+CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+ELEMENTS_IN_MEMORY = 20_000
 
 
-def values(dataset: Dataset, keyword: str) -> list[Any]:
+def values(dataset: Dataset, keyword: str) -> Sequence[Any]:
     """An element's values; none where it is absent, empty or unreadable."""
+    tag, is_plain = _entry(keyword)
     try:
-        value = dataset.get(keyword)
+        element = dataset.get_item(tag, keep_deferred=True)
+        if element is None:
+            return ()
+        if is_plain and isinstance(element, RawDataElement) and element.value:
+            encodings = dataset.original_character_set or default_encoding
+            return _parsed(element._replace(value_tell=0), encodings if isinstance(encodings, str) else (*encodings,))
+        return _listed(dataset[tag].value)
     except Exception:  # pydicom parses on access, and a malformed element may raise anything.
-        return []
+        return ()
+
+
+@cache
+def _entry(keyword: str) -> tuple[BaseTag, bool]:
+    """The tag, and whether its bytes can be read without the rest of the data set."""
+    return Tag(keyword), dictionary_VR(keyword) not in {VR.SQ, *AMBIGUOUS_VR, *BYTES_VR}
+
+
+@lru_cache(ELEMENTS_IN_MEMORY)
+def _parsed(element: RawDataElement, encodings: str | tuple[str, ...]) -> Sequence[Any]:
+    """The images of a series repeat nearly every element, and parsing one takes far longer than looking it up."""
+    encoding = encodings if isinstance(encodings, str) else list(encodings)
+    return _listed(convert_raw_data_element(element, encoding=encoding).value)
+
+
+def _listed(value: Any) -> Sequence[Any]:
     if isinstance(value, MutableSequence):
-        return list(value)
-    return [] if value is None or value == "" else [value]
+        return tuple(value)
+    return () if value is None or value == "" else (value,)
 
 
 def text(dataset: Dataset, keyword: str) -> str:
-    joined = " ".join(str(value) for value in values(dataset, keyword))
-    return re.sub(r"[\x00-\x1f\x7f]", " ", joined).strip()
+    return CONTROL_CHARACTER.sub(" ", " ".join(map(str, values(dataset, keyword)))).strip()
 
 
 def numbers(dataset: Dataset, keyword: str) -> list[float]:

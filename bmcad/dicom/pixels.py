@@ -47,10 +47,10 @@ def stored_values(dataset: Dataset, syntax: uid.UID) -> Array:
     else:
         cells = pixel_array(dataset, correct_unused_bits=False)
     cells = cells.reshape(count, dataset.Rows, dataset.Columns)
-    return _own_bits(cells, dataset, is_in_place=not streams)
+    return own_bits(cells, dataset, is_in_place=not streams)
 
 
-def _own_bits(cells: Array, header: Dataset, is_in_place: bool) -> Array:
+def own_bits(cells: Array, header: Dataset, is_in_place: bool) -> Array:
     """A cell's other bits may hold anything. Only uncompressed values lie where High Bit says."""
     width, is_signed = 8 * cells.itemsize, number(header, "PixelRepresentation") == 1
     stored = min(int(number(header, "BitsStored") or width), width)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from bmcad.imaging.boxes import Box
-from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.imaging.filters import eroded, local_mean
+from bmcad.imaging.volume import Array, Grid, Volume, apply
 
 BRIGHT_FLUID = 1.45
 BRIGHT_CORTEX = 1.04
@@ -67,8 +68,8 @@ class Appearance:
 
 def appearance(brain: Volume) -> Appearance:
     """`brain` is normalised, at 1 mm and near upright."""
-    voxels = brain.voxels[::2, ::2, ::2]
-    inside, below_cortex, deep = (ndimage.minimum_filter(voxels > 0, size) for size in DEPTHS)
+    voxels = brain.voxels[::2, ::2, ::2].copy()
+    inside, below_cortex, deep = (eroded(voxels > 0, size) for size in DEPTHS)
     bright = _vessels(voxels, inside)
 
     def per_mille(box: Box) -> float:
@@ -112,7 +113,7 @@ def _away_from_any_mass(voxels: Array, inside: Array) -> Array | bool:
 def _vessels(voxels: Array, inside: Array) -> Array:
     """The local deviation holds both noise and grey-white contrast; neither may pass for a vessel."""
     tissue = (inside & (voxels > TISSUE_LEVELS[0]) & (voxels < TISSUE_LEVELS[1])).astype(np.float32)
-    weight, total, squares = (ndimage.uniform_filter(tissue * voxels**power, NEIGHBOURHOOD) for power in (0, 1, 2))
+    weight, total, squares = (local_mean(tissue * voxels**power, NEIGHBOURHOOD) for power in (0, 1, 2))
     mean = total / (weight + 1e-3)
     deviation = np.sqrt(np.maximum(squares / (weight + 1e-3) - mean**2, 0))
     lift = np.maximum(VESSEL_DEVIATIONS * deviation, LEAST_VESSEL_LIFT)
@@ -130,7 +131,7 @@ def cut_share(mask: Volume, images: Grid) -> float:
     the last few millimetres before an edge, so those are looked at too.
     """
     sparse = mask.crop((slice(None, None, 2),) * 3)
-    indices = images.to_index(sparse.grid.to_lps(np.argwhere(sparse.voxels > 0.5)))
+    indices = apply(images.inverse @ sparse.grid.affine, np.argwhere(sparse.voxels > 0.5))
     cuts = []
     for axis, (count, step) in enumerate(zip(images.shape, images.spacing_mm, strict=True)):
         for depth_mm in (indices[:, axis] * step, (count - 1 - indices[:, axis]) * step):

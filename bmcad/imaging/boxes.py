@@ -20,8 +20,17 @@ def sides(box: Box) -> list[int]:
 
 def bounding_box(mask: Array, margin: int = 0) -> Box:
     """The box that holds a mask that is not empty."""
-    used = [np.flatnonzero(mask.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+    from_above = mask.any(axis=0)
+    used = [np.flatnonzero(line) for line in (mask.any(axis=(1, 2)), from_above.any(axis=1), from_above.any(axis=0))]
     return grown(tuple(slice(int(u[0]), int(u[-1]) + 1) for u in used), margin, mask.shape)
+
+
+def row_ends(mask: Array) -> Array:
+    """The indices of each row's first and last voxel. They reach as far as the whole mask does, in any direction."""
+    slices, rows = np.nonzero(mask.any(axis=2))
+    lines = mask[slices, rows]
+    ends = (lines.argmax(axis=1), mask.shape[2] - 1 - lines[:, ::-1].argmax(axis=1))
+    return np.concatenate([np.column_stack([slices, rows, columns]) for columns in ends])
 
 
 def grown(box: Box, margin: int, shape: Sequence[int]) -> Box:

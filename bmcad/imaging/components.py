@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import cc3d
 import numpy as np
+from scipy import ndimage
 
 from bmcad.imaging.boxes import Array, Box, grown
 from bmcad.imaging.volume import Grid, Volume
@@ -19,8 +20,8 @@ def components(mask: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:
 
 def labelled_parts(labels: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:
     """The same for parts that are already numbered from 1."""
-    for label, tight in enumerate(cc3d.statistics(labels)["bounding_boxes"][1:], 1):
-        box = grown(tuple(slice(int(part.start), int(part.stop)) for part in tight), margin, labels.shape)
+    for label, tight in enumerate(ndimage.find_objects(labels), 1):
+        box = grown(tight, margin, labels.shape)
         yield box, labels[box] == label
 
 

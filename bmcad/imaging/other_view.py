@@ -1,7 +1,9 @@
 """How another exam shows the place of one exam's outline."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -22,6 +24,7 @@ FLUID_QUANTILE = 0.03
 LEAST_VOID_MM3 = 25
 CUT_OFF_SHARE = 0.5
 SLAB_SAMPLES = 7
+SAME_STEP_MM = 1e-3
 
 
 @dataclass(frozen=True)
@@ -48,27 +51,51 @@ class Imaged:
     images: Grid
     outlines: Sequence[Volume]
 
+    @cached_property
+    def void_level(self) -> float:
+        sparse = np.s_[::4, ::4, ::4]
+        fluid = np.quantile(self.head.voxels[sparse][self.inside.voxels[sparse]], FLUID_QUANTILE) / self.median
+        return min(VOID_LEVEL, VOID_OF_FLUID * float(fluid))
+
+    def outlines_near(self, grid: Grid) -> list[Volume]:
+        """Those whose box, along the patient's axes, meets the grid's."""
+        low, high = _reach_lps_mm(grid)
+        is_near = ((self._reaches[:, 0] <= high) & (self._reaches[:, 1] >= low)).all(1)
+        return list(itertools.compress(self.outlines, is_near))
+
+    @cached_property
+    def _reaches(self) -> Array:
+        return np.reshape([_reach_lps_mm(one.grid) for one in self.outlines], (-1, 2, 3))
+
+
+def _reach_lps_mm(grid: Grid) -> tuple[Array, Array]:
+    margin_mm = grid.spacing_mm.max()
+    return grid.corners_lps_mm.min(0) - margin_mm, grid.corners_lps_mm.max(0) + margin_mm
+
 
 def other_view(level_set: Volume, own: Imaged, other: Imaged, to_other: Array) -> OtherView:
     grid = own.head.grid.crop(own.head.grid.box_around(level_set.grid.corners_lps_mm, REACH_MM))
     there = grid.moved(to_other)
-    outlined = _sampled(level_set, grid) > 0
+    outlined = level_set.resample(grid).voxels > 0
     if not outlined.any():
         return OtherView(0, 0, 0, False, 0)
-    in_brain, raw = _sampled(own.inside, grid) > 0.5, _sampled(other.head, there)
+    in_brain, raw = own.inside.resample(grid).voxels > 0.5, other.head.resample(there).voxels
     ours, theirs = (
         ndimage.gaussian_filter(voxels / exam.median, SMOOTHING_MM)
-        for voxels, exam in ((_sampled(own.head, grid), own), (raw, other))
+        for voxels, exam in ((own.head.resample(grid).voxels, own), (raw, other))
     )
     distance_mm = ndimage.distance_transform_edt(~outlined, grid.spacing_mm)
     near = in_brain & (distance_mm <= SHELL_MM[1])
     shell, disputed = near & (distance_mm > SHELL_MM[0]), outlined.copy()
-    for one in other.outlines:
-        disputed &= _sampled(one, there) <= 0
+    for one in other.outlines_near(level_set.grid.moved(to_other)):
+        disputed &= one.resample(there).voxels <= 0
 
-    stripped_away = (raw == 0) & (_sampled(other.inside, there) < 0.5)
-    void = near & (theirs < _void_level(other)) & (ours > 2 * VOID_LEVEL) & ~ndimage.binary_dilation(stripped_away)
-    void &= ndimage.binary_erosion(in_brain, iterations=2)
+    stripped_away = raw == 0
+    if stripped_away.any():
+        stripped_away &= other.inside.resample(there).voxels < 0.5
+    void = near & (theirs < other.void_level) & (ours > 2 * VOID_LEVEL)
+    if void.any():
+        void &= ndimage.binary_erosion(in_brain, iterations=2) & ~ndimage.binary_dilation(stripped_away)
     return OtherView(
         disputed=round(float(disputed.sum() / outlined.sum()), 3),
         still_enhancing=_contrast_kept(ours, theirs, disputed, shell),
@@ -78,18 +105,6 @@ def other_view(level_set: Volume, own: Imaged, other: Imaged, to_other: Array) -
         ),
         lost_to_slices_mm=_lost_to_slices_mm(level_set, own.images, other.images.moved(np.linalg.inv(to_other))),
     )
-
-
-def _sampled(volume: Volume, grid: Grid) -> Array:
-    """Zero beyond the volume."""
-    part = volume.crop(volume.grid.box_around(grid.corners_lps_mm, margin_mm=2))
-    return part.resample(grid).voxels if part.voxels.size else np.zeros(grid.shape, np.float32)
-
-
-def _void_level(exam: Imaged) -> float:
-    sparse = np.s_[::4, ::4, ::4]
-    fluid = np.quantile(exam.head.voxels[sparse][exam.inside.voxels[sparse]], FLUID_QUANTILE) / exam.median
-    return min(VOID_LEVEL, VOID_OF_FLUID * float(fluid))
 
 
 def _contrast_kept(ours: Array, theirs: Array, part: Array, shell: Array) -> float:
@@ -104,7 +119,7 @@ def _contrast_kept(ours: Array, theirs: Array, part: Array, shell: Array) -> flo
 
 def _lost_to_slices_mm(level_set: Volume, own: Grid, other: Grid) -> float:
     """A thick slice shows a lesion where that fills most of its thickness."""
-    if other.spacing_mm.max() <= own.spacing_mm.max():
+    if other.spacing_mm.max() <= own.spacing_mm.max() + SAME_STEP_MM:
         return 0
     slices = other.crop(other.box_around(level_set.grid.corners_lps_mm))
     long_axis_mm = measure(level_set).long_axis_mm
@@ -113,6 +128,6 @@ def _lost_to_slices_mm(level_set: Volume, own: Grid, other: Grid) -> float:
     across = np.eye(3)[slices.spacing_mm.argmax()]
     offsets = (np.arange(SLAB_SAMPLES) + 0.5) / SLAB_SAMPLES - 0.5
     layers = (Grid.build(slices.shape, slices.affine[:3, :3], slices.to_lps(offset * across)) for offset in offsets)
-    filled = np.mean([_sampled(level_set, layer) > 0 for layer in layers], axis=0, dtype=np.float32)
+    filled = np.mean([level_set.resample(layer).voxels > 0 for layer in layers], axis=0, dtype=np.float32)
     as_shown_mm = measure(Volume(filled - 0.5, slices)).long_axis_mm if filled.max() > 0.5 else 0
     return round(max(long_axis_mm - as_shown_mm, 0), 1)

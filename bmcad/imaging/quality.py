@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from bmcad.imaging.filters import dilated, eroded, local_mean, smoothed_within
 from bmcad.imaging.measure import on_grid
 from bmcad.imaging.volume import Array, Volume
 
@@ -49,14 +50,14 @@ def quality_of(head: Volume, median: float, brain_mask: Volume, lesions: Iterabl
     voxels = normalised * in_brain
     for level_set in lesions:
         box, outlined = on_grid(level_set, slices.grid)
-        voxels[box][ndimage.maximum_filter(outlined, LESION_MARGIN_VOXELS)] = 0
+        voxels[box][dilated(outlined, LESION_MARGIN_VOXELS)] = 0
     inside = voxels > 0
-    core = ndimage.minimum_filter(inside, (1, EDGE_VOXELS, EDGE_VOXELS))
+    core = eroded(inside, (1, EDGE_VOXELS, EDGE_VOXELS))
     fine, coarse, background = (_smoothed(voxels, inside, mm) for mm in (FINE_MM, COARSE_MM, BACKGROUND_MM))
     background = np.maximum(background, LEAST_BACKGROUND)
     detail = core * (fine - coarse) / background
     enhancement, vessel_detail = _brightest(coarse / background - 1, core), _brightest(detail, core)
-    power = ndimage.uniform_filter(detail**2, (1, NOISE_WINDOW_VOXELS, NOISE_WINDOW_VOXELS))
+    power = local_mean(detail**2, (1, NOISE_WINDOW_VOXELS, NOISE_WINDOW_VOXELS))
     noise = np.sqrt(max(np.quantile(power[core], QUIET_QUANTILE), 0))
     ghosting = _ghosting(detail, _scalp_detail(normalised, in_brain))
     values = enhancement, vessel_detail / enhancement, noise / vessel_detail, ghosting
@@ -64,12 +65,7 @@ def quality_of(head: Volume, median: float, brain_mask: Volume, lesions: Iterabl
 
 
 def _smoothed(voxels: Array, inside: Array, sigma_mm: float) -> Array:
-    """A Gaussian as a product with a matrix for each axis, which is several times quicker than filtering."""
-    down, across = (
-        ndimage.gaussian_filter1d(np.eye(n, dtype=np.float32), sigma_mm, 0, truncate=2.5) for n in voxels.shape[1:]
-    )
-    total, weight = (down @ part @ across.T for part in (voxels, inside.astype(np.float32)))
-    return total / (weight + 1e-4)
+    return smoothed_within(voxels, inside, (0, sigma_mm, sigma_mm))
 
 
 def _brightest(values: Array, core: Array) -> float:
@@ -83,7 +79,7 @@ def _brightest(values: Array, core: Array) -> float:
 
 def _scalp_detail(head: Array, in_brain: Array) -> Array:
     """The fine detail of all that lies around the brain. A skull-stripped image has none."""
-    around = (head > 0) & ~ndimage.maximum_filter(in_brain, (1, EDGE_VOXELS, EDGE_VOXELS))
+    around = (head > 0) & ~dilated(in_brain, (1, EDGE_VOXELS, EDGE_VOXELS))
     return around * (_smoothed(head, around, FINE_MM) - _smoothed(head, around, COARSE_MM))
 
 

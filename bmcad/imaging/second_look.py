@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.imaging.same_place import SHIFTS
+from bmcad.imaging.volume import Array, Volume
 
 SURROUNDINGS_VOXELS = 2
-SHIFTS = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)])
 
 
 def contrast_ratio(level_set: Volume, current: Volume, prior: Volume, to_prior: Array) -> float:
@@ -15,10 +15,11 @@ def contrast_ratio(level_set: Volume, current: Volume, prior: Volume, to_prior: 
     region = ndimage.binary_dilation(
         level_set.resample(part.grid, outside=-1).voxels > 0, iterations=SURROUNDINGS_VOXELS
     )
-    before = prior.crop(prior.grid.box_around(part.grid.moved(to_prior).corners_lps_mm, 3))
-    if not region.any() or not before.voxels.size:
+    if not region.any():
         return 0.0
     now = part.voxels[region] - part.voxels[region].mean()
-    shifted = (Grid.build(part.grid.shape, part.grid.affine[:3, :3], part.grid.to_lps(shift)) for shift in SHIFTS)
-    slopes = [before.resample(grid.moved(to_prior)).voxels[region] @ now / (now @ now + 1e-9) for grid in shifted]
+    # With a voxel to spare on each side, every shift is a crop.
+    before = prior.resample(part.grid.padded(1).moved(to_prior)).voxels
+    indices = np.argwhere(region) + 1
+    slopes = [before[tuple((indices + shift).T)] @ now / (now @ now + 1e-9) for shift in SHIFTS]
     return round(float(np.clip(max(slopes), 0, 1)), 3)

@@ -5,6 +5,7 @@ On an upright grid the array's axes run superior, posterior and left.
 """
 
 import itertools
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,9 +13,13 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
+from bmcad.imaging.arrays import Device, on_device
 from bmcad.imaging.boxes import Array, Box
+from bmcad.imaging.filters import weighted
+from bmcad.imaging.interpolation import on_any_grid, on_parallel_grid
 
 UPRIGHT = np.eye(3)[:, ::-1]
+WORTH_THREADS_VOXELS = 200_000
 
 type Point = tuple[float, float, float]
 
@@ -50,7 +55,11 @@ class Grid:
         spacing = np.broadcast_to(spacing_mm, 3)
         return cls.build(np.ceil((high - low) / spacing - 1e-3) + 1, axes * spacing, axes @ low)
 
-    @property
+    @cached_property
+    def inverse(self) -> Array:
+        return np.linalg.inv(self.affine)
+
+    @cached_property
     def spacing_mm(self) -> Array:
         return np.linalg.norm(self.affine[:3, :3], axis=0)
 
@@ -62,7 +71,7 @@ class Grid:
     def voxel_mm3(self) -> float:
         return float(abs(np.linalg.det(self.affine[:3, :3])))
 
-    @property
+    @cached_property
     def corners_lps_mm(self) -> Array:
         return self.to_lps(list(itertools.product(*[(0, n - 1) for n in self.shape])))
 
@@ -76,7 +85,7 @@ class Grid:
         return apply(self.affine, indices)
 
     def to_index(self, points_lps_mm: ArrayLike) -> Array:
-        return apply(np.linalg.inv(self.affine), points_lps_mm)
+        return apply(self.inverse, points_lps_mm)
 
     def contains(self, points_lps_mm: ArrayLike) -> Array:
         index = self.to_index(points_lps_mm)
@@ -141,6 +150,13 @@ class Volume:
     def with_voxels(self, voxels: Array) -> Volume:
         return Volume(voxels, self.grid)
 
+    def on(self, device: Device) -> Volume:
+        """On a GPU it can be cropped, resampled linearly, binned and registered."""
+        return Volume(on_device(self.voxels, device), self.grid)
+
+    def on_host(self) -> Volume:
+        return self.on(None)
+
     def crop(self, box: Box) -> Volume:
         return Volume(self.voxels[box], self.grid.crop(box))
 
@@ -158,22 +174,44 @@ class Volume:
 
     def resample(self, grid: Grid, *, nearest: bool = False, outside: float = 0) -> Volume:
         """Sample onto another grid: linearly as float32, or by nearest voxel in the same type."""
-        source = self if nearest or self.voxels.dtype != np.float16 else self.with_voxels(self.voxels.astype("f4"))
-        image = source.to_itk()
-        method, kind = (
-            (sitk.sitkNearestNeighbor, image.GetPixelID()) if nearest else (sitk.sitkLinear, sitk.sitkFloat32)
-        )
-        result = sitk.Resample(image, grid.shape[::-1], sitk.Transform(), method, *_itk_geometry(grid), outside, kind)
-        voxels = sitk.GetArrayFromImage(result)
-        return Volume(voxels.astype(self.voxels.dtype, copy=False) if nearest else voxels, grid)
+        to_index = self.grid.inverse @ grid.affine
+        if not nearest and (voxels := on_parallel_grid(self.voxels, to_index, grid.shape, outside)) is not None:
+            return Volume(voxels, grid)
+        if not isinstance(self.voxels, np.ndarray):
+            return Volume(on_any_grid(self.voxels, to_index, grid.shape, outside), grid)
+        part = self.crop(self.grid.box_around(grid.corners_lps_mm))
+        kind = self.voxels.dtype if nearest else np.dtype(np.float32)
+        voxels = _resampled_by_itk(part, grid, nearest, outside) if part.voxels.size else np.full(grid.shape, outside)
+        return Volume(voxels.astype(kind, copy=False), grid)
 
     def binned(self, spacing_mm: float) -> Volume:
         """Average whole blocks of voxels, up to the given spacing, so that resampling does not alias noise."""
         factors = np.clip((1.1 * spacing_mm / self.grid.spacing_mm).astype(int), 1, self.grid.shape)
         if (factors == 1).all():
             return self
-        floats = self.with_voxels(self.voxels.astype(np.float32, copy=False))
-        return Volume.from_itk(sitk.BinShrink(floats.to_itk(), factors[::-1].tolist()))
+        counts = self.grid.shape // factors
+        means = [
+            (np.arange(side) // factor == np.arange(count)[:, None]) / factor if factor > 1 else None
+            for side, factor, count in zip(self.grid.shape, factors, counts, strict=True)
+        ]
+        grid = Grid.build(counts, self.grid.affine[:3, :3] * factors, self.grid.to_lps((factors - 1) / 2))
+        return Volume(weighted(self.voxels, means), grid)
+
+
+def _resampled_by_itk(volume: Volume, grid: Grid, nearest: bool, outside: float) -> Array:
+    image = (volume.with_voxels(volume.voxels.astype("f4")) if volume.voxels.dtype == np.float16 else volume).to_itk()
+    origin, spacing, direction = _itk_geometry(grid)
+    resampler = sitk.ResampleImageFilter()
+    resampler.SetSize(grid.shape[::-1])
+    resampler.SetOutputOrigin(origin)
+    resampler.SetOutputSpacing(spacing)
+    resampler.SetOutputDirection(direction)
+    resampler.SetDefaultPixelValue(outside)
+    resampler.SetInterpolator(sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear)
+    resampler.SetOutputPixelType(image.GetPixelID() if nearest else sitk.sitkFloat32)
+    if math.prod(grid.shape) < WORTH_THREADS_VOXELS:
+        resampler.SetNumberOfWorkUnits(1)
+    return sitk.GetArrayFromImage(resampler.Execute(image))
 
 
 def _itk_geometry(grid: Grid) -> tuple[list[float], list[float], list[float]]:

@@ -1,8 +1,8 @@
 """Rigid alignment of two series of one study, which may differ in weighting. It knows when it has failed."""
 
 import numpy as np
-from scipy import ndimage
 
+from bmcad.imaging.filters import dilated, eroded
 from bmcad.imaging.mutual_information import edge_agreement, most_mutual_information
 from bmcad.imaging.registration import rigid
 from bmcad.imaging.volume import Array, Volume
@@ -20,9 +20,9 @@ def align_series(head: Volume, inside: Volume, other: Volume) -> Array | None:
     """From the head's patient coordinates to the other series'. `inside` is true in the head's brain."""
     fixed, moving = head.binned(WORKING_MM), other.binned(WORKING_MM)
     brain = inside.resample(fixed.grid, nearest=True)
-    region = brain.with_voxels(ndimage.maximum_filter(brain.voxels, 2 * MARGIN_VOXELS + 1))
+    region = brain.with_voxels(dilated(brain.voxels, 2 * MARGIN_VOXELS + 1))
     # The brain's outline, which all heads share, has no say in the verdict.
-    deep = ndimage.minimum_filter(brain.voxels, 2 * MARGIN_VOXELS + 1)
+    deep = eroded(brain.voxels, 2 * MARGIN_VOXELS + 1)
     own_centre, other_centre = (one.grid.corners_lps_mm.mean(0) for one in (fixed, moving))
     # The scanner's coordinates hold unless the patient was taken out between the two.
     for shift in (np.zeros(3), other_centre - own_centre):

@@ -1,6 +1,7 @@
 """The steps that need one study alone, whether it came from a PACS or from a folder."""
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 
@@ -67,8 +68,7 @@ class Pipeline:
             study = Study.read(series.header)
             if choice.scan and not earlier.is_better_than(choice, series, images):
                 align_others = partial(align_other_series, self.store, study.uid, found, choice.source)
-                candidates = segment(self.model, choice.scan)
-                return Outcome(study, self.analyse(study, choice, candidates, align_others, earlier=earlier.exam))
+                return Outcome(study, self.analyse(study, choice, None, align_others, earlier=earlier.exam))
         except BmcadError as error:
             problem = UnsuitableError(earlier.why_void) if earlier.why_void else error
             return Outcome(study, problem=problem, voids_analysis=bool(earlier.why_void))
@@ -85,7 +85,9 @@ class Pipeline:
         )
 
     def _detect(self, head: Head, slice_mm: float) -> list[tuple[Volume, float]]:
-        found = detect(self.model, Scan(head.levels, head.inside, acquired_slice_mm=min(slice_mm, MAX_STEP_MM)))
+        found = detect(
+            self.model, Scan(head.levels, head.inside, acquired_slice_mm=min(slice_mm, MAX_STEP_MM), device=self.device)
+        )
         return [(one.level_set, round(min(one.confidence, MOST_CONFIDENCE), 3)) for one in found if one.kept]
 
     def _earlier(self, study: Study, rejected: Mapping[str, str]) -> Earlier:
@@ -105,18 +107,27 @@ class Pipeline:
         self,
         study: Study,
         choice: Choice,
-        candidates: Sequence[Candidate],
+        candidates: Sequence[Candidate] | None,
         align_others: Callable[[Head], tuple[AlignedSeries, ...]],
         drawn_by: str | None = None,
         earlier: Exam | None = None,
     ) -> Analysis:
-        """Store the chosen series, and measure its candidates. They are the model's, unless `drawn_by` says whose."""
+        """Store the chosen series, and measure its candidates: those given, which `drawn_by` drew, or the model's."""
         assert choice.scan
         source, scan, brain = choice.source, choice.scan, choice.scan.brain
+        head = Head.of(scan.box, brain.with_voxels(brain.voxels > 0))
+        with ThreadPoolExecutor() as pool:
+            aligned_series = pool.submit(align_others, head)
+            head_file = pool.submit(save_head, self.store, study.uid, head)
+            whole_head_file = pool.submit(lambda: save_head(self.store, study.uid, _whole_head(scan)))
+            pixels_file = pool.submit(
+                lambda: save_pixels(self.store, study.uid, Pixels.of(scan.original or scan.head, head))
+            )
+            candidates = segment(self.model, scan) if candidates is None else candidates
+            places_file = save_places(self.store, study.uid, self.locator(brain))
         if choice.partial and not any(candidate.kept for candidate in candidates):
             raise IncompleteError("the images do not cover the brain, so finding no lesion in them says nothing")
         midline = midline_of(brain)
-        head = Head.of(scan.box, brain.with_voxels(brain.voxels > 0))
         facts = ExamFacts(
             series_uid=source.series_uid,
             series=source.label,
@@ -128,11 +139,11 @@ class Pipeline:
             shape=source.shape,
             affine=source.affine,
             midline=midline,
-            head_file=save_head(self.store, study.uid, head),
-            aligned_series=align_others(head),
-            places_file=save_places(self.store, study.uid, self.locator(brain)),
-            whole_head_file=save_head(self.store, study.uid, _whole_head(scan)),
-            pixels_file=save_pixels(self.store, study.uid, Pixels.of(scan.original or scan.head, head)),
+            head_file=head_file.result(),
+            aligned_series=aligned_series.result(),
+            places_file=places_file,
+            whole_head_file=whole_head_file.result(),
+            pixels_file=pixels_file.result(),
         )
         annotator = Annotator(self.store, study.uid, facts, self._detect)
         measurer = Measurer(source, brain, midline, annotator)
@@ -144,7 +155,7 @@ class Pipeline:
         if exam is None or exam.facts is None or exam.facts.series_uid == series_uid:
             return None
         try:
-            found = register(load_head(self.store, exam).brain, head.brain)
+            found = register(load_head(self.store, exam).brain_on(self.device), head.brain_on(self.device))
         except DamagedError:
             return None
         return found.matrix if found.succeeded else None

@@ -19,7 +19,6 @@ from bmcad.imaging.volume import Volume
 from bmcad.pipeline.examine import Pipeline
 from bmcad.pipeline.other_series import align
 from bmcad.pipeline.record import Analysis
-from bmcad.pipeline.segment import segment
 from bmcad.pipeline.select_series import Choice
 from bmcad.segmentation.candidates import MIN_VOLUME_MM3, Candidate
 from bmcad.segmentation.marks import LESION
@@ -71,7 +70,7 @@ def examine_image(
             remarks.append(PRE_CONTRAST_UNUSED)
         return ()
 
-    candidates = given_outlines(marks) if marks else segment(pipeline.model, scan)
+    candidates = given_outlines(marks) if marks else None
     analysis = pipeline.analyse(study, choice, candidates, align_others, GIVEN_OUTLINES if marks else None)
     return replace(analysis, facts=replace(analysis.facts, remarks=tuple(remarks)))
 

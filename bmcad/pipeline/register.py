@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from bmcad.imaging.arrays import Device
 from bmcad.imaging.other_view import Imaged, other_view
 from bmcad.imaging.quality import Quality, quality_of
 from bmcad.imaging.registration import register
@@ -17,7 +18,9 @@ from bmcad.tracking.history import Alignment, Exam, History
 from bmcad.tracking.limits import references
 
 
-def complete_alignments(store: Store, transaction: Transaction, history: History) -> list[Alignment]:
+def complete_alignments(
+    store: Store, transaction: Transaction, history: History, device: Device = None
+) -> list[Alignment]:
     """Add to the history whatever it lacks. Returns the alignments that are new or changed, for the caller to store.
 
     A draft that takes an exam out, or puts one back, gives others new priors. Those are aligned too.
@@ -25,7 +28,7 @@ def complete_alignments(store: Store, transaction: Transaction, history: History
     stored = dict(history.alignments)
     for decided in dict.fromkeys(history.as_decided(drafts) for drafts in (False, True)):
         for exam, prior in decided.missing_alignments():
-            found = register(load_head(store, exam).brain, load_head(store, prior).brain)
+            found = register(load_head(store, exam).brain_on(device), load_head(store, prior).brain_on(device))
             alignment = Alignment(exam.id, prior.id, found.matrix, found.similarity, found.succeeded, found.is_mirrored)
             history.alignments[exam.id, prior.id] = alignment
         complete_second_looks(store, transaction, decided)

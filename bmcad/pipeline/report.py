@@ -9,6 +9,7 @@ from typing import Any
 
 from bmcad.config import Config
 from bmcad.errors import UnknownPatientError
+from bmcad.imaging.arrays import Device
 from bmcad.pipeline.track import track
 from bmcad.reporting.amendments import changes
 from bmcad.reporting.files import write_not_analysed, write_result
@@ -37,12 +38,14 @@ class Round:
     lost_paths: list[Path] = field(default_factory=list)
 
 
-def issue_reports(store: Store, config: Config, patient_id: int, extras: Collection[str] = ()) -> Round | None:
+def issue_reports(
+    store: Store, config: Config, patient_id: int, extras: Collection[str] = (), device: Device = None
+) -> Round | None:
     """Files are synced first; then reports and outbox rows commit together. None if the facts changed meanwhile."""
     uncommitted: list[Path] = []
     try:
         with store.read() as transaction:
-            course, unsaved = track(store, transaction, config.response, patient_id)
+            course, unsaved = track(store, transaction, config.response, patient_id, device)
             writer = _Writer(store, transaction, config, Round(course), uncommitted, extras)
             for exam in course.history.exams:
                 if exam.facts or exam.announce:

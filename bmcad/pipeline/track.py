@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from bmcad.imaging.arrays import Device
 from bmcad.pipeline.place_plans import place_plans
 from bmcad.pipeline.register import complete_alignments
 from bmcad.radiotherapy.placed import StoredPlan
@@ -27,8 +28,10 @@ class Unsaved:
             rt_objects.save_placement(transaction, plan)
 
 
-def track(store: Store, transaction: Transaction, criteria: Criteria, patient_id: int) -> tuple[Course, Unsaved]:
+def track(
+    store: Store, transaction: Transaction, criteria: Criteria, patient_id: int, device: Device = None
+) -> tuple[Course, Unsaved]:
     history = read_history(transaction, patient_id)
-    aligned = complete_alignments(store, transaction, history)
+    aligned = complete_alignments(store, transaction, history, device)
     placed = place_plans(store, transaction, history.as_decided(drafts=False))
     return Course(history, criteria), Unsaved(aligned, placed)

@@ -5,6 +5,7 @@ import numpy as np
 import torch
 
 from bmcad.errors import NotBrainError
+from bmcad.imaging.arrays import on_host
 from bmcad.imaging.boxes import bounding_box
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.imaging.zero_level import with_true_zero
@@ -27,16 +28,17 @@ MOST_STRIPPED_SHARE = 0.7
 
 class BrainMasker:
     def __init__(self, device: torch.device) -> None:
+        self.device = device
         self.finder, self.outliner = LinkNet("bbox_model", device), LinkNet("model", device)
 
     def scan(self, image: Volume) -> Scan:
         image = with_true_zero(image)
-        head = image.binned(SPACING_MM)
-        return Scan(head, self.mask(head), image)
+        head = image.on(self.device).binned(SPACING_MM).on_host()
+        return Scan(head, self.mask(head), image, device=self.device)
 
     def mask(self, head: Volume) -> Volume:
         """The probability of brain, on a grid of its own. A skull-stripped image is its own mask."""
-        mask = _own_mask(head) or self._predict(head)
+        mask = _own_mask(head) or self._predict(head.on(self.device))
         millilitres = np.count_nonzero(mask.voxels > 0.5) * mask.grid.voxel_mm3 / 1000
         if not BRAIN_ML[0] <= millilitres <= BRAIN_ML[1]:
             raise NotBrainError(f"it does not show a whole brain: what looks like one holds {millilitres:.0f} mL")
@@ -47,7 +49,7 @@ class BrainMasker:
         corners = head.grid.corners_lps_mm @ np.linalg.inv(axes).T
         low, high = corners.min(0), corners.max(0)
         small = head.resample(_cube(axes, low, high, FINDING_SIDE))
-        window = np.quantile(small.voxels[::2, ::2, ::2], WINDOW_QUANTILES)
+        window = np.quantile(on_host(small.voxels[::2, ::2, ::2]), WINDOW_QUANTILES)
         if window[0] == window[1]:
             raise NotBrainError("its images are blank")
         found = _run(self.finder, small, window)
@@ -64,7 +66,7 @@ class BrainMasker:
 
 
 def _run(network: LinkNet, cube: Volume, window: Array) -> Volume:
-    image = torch.from_numpy(cube.voxels).to(network.device).clamp(*window.tolist())
+    image = torch.as_tensor(cube.voxels).clamp(*window.tolist())
     image.sub_(image.mean()).mul_(INPUT_DEVIATION / image.std().clamp(min=1e-6)).add_(INPUT_MEAN)
     probability = network(image).cpu().numpy()
     inside = probability > 0.5

@@ -7,6 +7,7 @@ import torch
 from safetensors.torch import load_file
 from torch.nn import functional
 
+from bmcad.imaging.arrays import on_host
 from bmcad.imaging.places import NAMES, PlaceMap
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.segmentation.networks.place_net import SHAPE, SPACING_MM, PlaceNet
@@ -26,7 +27,7 @@ class Locator:
     def __init__(self, device: torch.device) -> None:
         self.device, self.network = device, PlaceNet(len(NAMES))
         self.network.load_state_dict(load_file(WEIGHTS))
-        self.network.to(device).eval()
+        self.network.to(device, memory_format=torch.channels_last_3d).eval()  # type: ignore[call-overload]
 
     @torch.inference_mode()
     def __call__(self, brain: Volume) -> PlaceMap:
@@ -35,7 +36,6 @@ class Locator:
         image = torch.from_numpy(small.voxels).to(self.device)[None, None]
         logits, left_mm = self.network(torch.cat([image, image.flip(-1)]))
         logits, left_mm = logits[:1] + logits[1:].flip(-1), (left_mm[:1] - left_mm[1:].flip(-1)) / 2
-        logits, left_mm = (
-            functional.interpolate(one, SHAPE, mode="trilinear")[0].cpu().numpy() for one in (logits, left_mm)
-        )
-        return PlaceMap(small.with_voxels(logits.argmax(0).astype(np.uint8)), small.with_voxels(left_mm[0]))
+        logits, left_mm = (functional.interpolate(one, SHAPE, mode="trilinear") for one in (logits, left_mm))
+        places = on_host(logits[0].permute(1, 2, 3, 0).argmax(-1).byte())
+        return PlaceMap(small.with_voxels(places), small.with_voxels(on_host(left_mm[0, 0])))

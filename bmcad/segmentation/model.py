@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 from scipy import special
 
+from bmcad.imaging.arrays import Device
 from bmcad.imaging.volume import Volume
 from bmcad.segmentation.preprocess import SPACING_MM, normalise, working_grid
 
@@ -26,6 +27,8 @@ class Scan:
     """The head before fine pixels were averaged to about 1 mm."""
     acquired_slice_mm: float | None = None
     """Given where `head` has been resampled."""
+    device: Device = None
+    """Where it is resampled. Each of its volumes lies on the host."""
 
     @classmethod
     def stripped(cls, image: Volume) -> Scan:
@@ -39,11 +42,15 @@ class Scan:
     @cached_property
     def box(self) -> Volume:
         """The head around the brain, at 1 mm."""
-        return self.head.binned(SPACING_MM).resample(working_grid(self.head.grid, self.mask))
+        return self._box.on_host()
 
     @cached_property
     def brain(self) -> Volume:
-        return normalise(self.box, self.mask)
+        return normalise(self._box, self.mask.on(self.device)).on_host()
+
+    @cached_property
+    def _box(self) -> Volume:
+        return self.head.on(self.device).binned(SPACING_MM).resample(working_grid(self.head.grid, self.mask))
 
 
 def size_evidence(volume_mm3: float) -> float:

@@ -65,7 +65,7 @@ class Tasks:
         try:
             locate_priors(self.store, self.pipeline.locator, patient_id)
             remeasure_priors(self.store, self.pipeline.model, patient_id)
-            done = issue_reports(self.store, self.config, patient_id)
+            done = issue_reports(self.store, self.config, patient_id, device=self.pipeline.device)
         except DamagedError:
             self._audit(patient_id)
             raise

@@ -11,6 +11,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from bmcad.errors import DamagedError
+from bmcad.imaging.arrays import Device, floats
 from bmcad.imaging.places import PlaceMap
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.storage import durable
@@ -40,7 +41,11 @@ class Head:
     @property
     def brain(self) -> Volume:
         """In multiples of its median, and zero outside."""
-        return self.levels.with_voxels(self.levels.voxels * self.inside.voxels * np.float32(1 / LEVELS_PER_MEDIAN))
+        return self.brain_on(None)
+
+    def brain_on(self, device: Device) -> Volume:
+        levels, inside = (one.on(device).voxels for one in (self.levels, self.inside))
+        return self.levels.with_voxels(floats(levels * inside) * (1 / LEVELS_PER_MEDIAN))
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,13 +27,14 @@ def close_up_mm(long_axis_mm: float) -> float:
 def tile(
     levels: Volume, view: Grid, outlines: Sequence[tuple[Volume, Colour]] = (), sides: bool = False
 ) -> Image.Image:
-    part = levels.crop(levels.grid.box_around(view.corners_lps_mm, margin_mm=2))
-    grey = part.resample(view).voxels[0] if part.voxels.size else np.zeros(view.shape[1:])
+    grey = levels.resample(view).voxels[0]
     image = Image.fromarray(np.clip(grey * (255 / WHITE_LEVEL), 0, 255).astype(np.uint8)).convert("RGB")
     for level_set, colour in outlines:
-        if 0 not in view.crop(view.box_around(level_set.grid.corners_lps_mm)).shape:
-            for line in contours(level_set.resample(view, outside=-1).voxels[0]):
-                ImageDraw.Draw(image).line(line[:, ::-1].ravel().tolist(), colour, 2 if image.width > 150 else 1)
+        box = view.box_around(level_set.grid.corners_lps_mm, margin_mm=level_set.grid.spacing_mm.max() / 2)
+        if 0 not in view.crop(box).shape:
+            for line in contours(level_set.resample(view.crop(box), outside=-1).voxels[0]):
+                points = line[:, ::-1] + (box[2].start, box[1].start)
+                ImageDraw.Draw(image).line(points.ravel().tolist(), colour, 2 if image.width > 150 else 1)
     if sides:
         write(image, 4, image.height / 2, "R", 17, TEXT, "lm")
         write(image, image.width - 4, image.height / 2, "L", 17, TEXT, "rm")

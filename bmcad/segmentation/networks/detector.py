@@ -76,8 +76,8 @@ class _FoldedUNet(nn.Module):
         fine = self.encode_fine(torch.relu_(self.stem(image - 1)))
         middle = self.encode_middle(self.to_middle(fine) + self.place(position))
         coarse = self.context(self.to_coarse(middle))
-        middle = self.decode_middle(middle + _doubled(self.from_coarse(coarse)))
-        blocks = self.head(self.decode_fine(fine + _doubled(self.from_middle(middle))))
+        middle = self.decode_middle(_doubled(self.from_coarse(coarse)).add_(middle))
+        blocks = self.head(self.decode_fine(_doubled(self.from_middle(middle)).add_(fine)))
         n, _, z, y, x = blocks.shape
         logits = blocks.reshape(n, 2, 2, 2, z, y, x).permute(0, 4, 1, 5, 2, 6, 3).reshape(n, 1, 2 * z, 2 * y, 2 * x)
         return LOGIT_GAIN * logits.float()

@@ -1,0 +1,40 @@
+"""Voxels lie in NumPy arrays or, on a GPU, in torch tensors. The same code works on both."""
+
+from typing import TYPE_CHECKING, Any
+
+import array_api_compat
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bmcad.imaging.boxes import Array
+
+if TYPE_CHECKING:
+    import torch
+
+type Device = torch.device | None
+
+
+def library(array: Array) -> Any:
+    """NumPy or torch, whichever holds the array, under the names of the array API standard."""
+    return array_api_compat.array_namespace(array)
+
+
+def on_device(array: Array, device: Device) -> Any:
+    if device is None or device.type == "cpu":
+        return on_host(array)
+    import torch
+
+    return torch.as_tensor(array, device=device)
+
+
+def on_host(array: Any) -> Array:
+    return array if isinstance(array, np.ndarray) else array.cpu().numpy()
+
+
+def floats(array: Array, copy: bool = False) -> Array:
+    return library(array).astype(array, library(array).float32, copy=copy)
+
+
+def beside(array: Array, values: ArrayLike) -> Array:
+    """The values as float32, where the array lies."""
+    return library(array).asarray(np.ascontiguousarray(values, np.float32), device=array.device)
