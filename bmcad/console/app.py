@@ -10,6 +10,7 @@ from werkzeug.middleware.proxy_fix import ProxyFix
 
 from bmcad.config import Config
 from bmcad.console import access, accounts, admin, arguments, audit, corrections, images, patients, reading, viewer
+from bmcad.console.viewings import Viewings
 from bmcad.errors import BmcadError, UnknownPatientError
 from bmcad.reporting import lesion_words, narrative, plan_table, words
 from bmcad.storage.store import Store
@@ -54,11 +55,11 @@ def create_app(store: Store, config: Config, accepts_links: bool = False) -> Fla
     app.jinja_env.filters.update(when=words.when, person=words.person, sentence=words.sentence, duration=words.duration)
     app.jinja_env.filters["treatment"] = lesion_words.treatment
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    attempts = access.Attempts()
+    attempts, viewings = access.Attempts(), Viewings()
 
     @app.before_request
     def provide() -> None:
-        g.store, g.config, g.attempts = store, config, attempts
+        g.store, g.config, g.attempts, g.viewings = store, config, attempts, viewings
 
     @app.after_request
     def protect(response: Response) -> Response:

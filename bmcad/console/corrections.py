@@ -9,7 +9,6 @@ from bmcad.errors import BmcadError
 from bmcad.reporting.pictures.lesion_grid import LesionGrid
 from bmcad.reporting.pictures.tiles import plane
 from bmcad.review import corrections
-from bmcad.storage import audit
 from bmcad.storage.history import read_course
 
 pages = Blueprint("corrections", __name__, url_prefix="/corrections/<key:correction_id>")
@@ -20,7 +19,7 @@ TILE_MM, TILE_PIXELS = 64, 256
 @pages.get("")
 def correction(correction_id: int) -> ResponseReturnValue:
     proposal, exam = corrections.find_correction(g.store, correction_id)
-    audit.note(g.store, g.user.name, audit.Action.VIEW, f"correction {correction_id}", exam.patient_id)
+    g.viewings.note(exam.patient_id, f"correction {correction_id}")
     course = read_course(g.store, g.config.response, exam.patient_id, drafts=True)
     try:
         if exam.id not in course.findings:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from bmcad import limits
 from bmcad.console.arguments import analysed_exam, key
+from bmcad.console.viewings import viewed_exam
 from bmcad.errors import OutOfDateError
 from bmcad.imaging.planes import plane_of
 from bmcad.imaging.volume import Grid
@@ -57,7 +58,7 @@ def _requested_grid() -> Grid:
 
 @pages.get("/slice.png")
 def slice_png(exam_id: int) -> Response:
-    exam, view = analysed_exam(exam_id), _requested_grid()
+    exam, view = viewed_exam(exam_id), _requested_grid()
     if np.prod(view.shape) > MOST_TILE_PIXELS:
         abort(400)
     drawn = [part.partition(".") for part in request.args.get("outlines", "").split("_")]
@@ -73,7 +74,7 @@ def slice_png(exam_id: int) -> Response:
 @pages.get("/plane")
 def plane(exam_id: int) -> Response:
     """Row by row, as 16-bit little-endian numbers. A header gives the brain's median."""
-    exam, grid, file = analysed_exam(exam_id), _requested_grid(), request.args["file"]
+    exam, grid, file = viewed_exam(exam_id), _requested_grid(), request.args["file"]
     assert exam.facts
     axis, index = (request.args.get(name, -1, type=key) for name in ("axis", "index"))
     if not (0 <= axis < 3 and 0 <= index < grid.shape[axis]):
@@ -89,7 +90,7 @@ def plane(exam_id: int) -> Response:
 
 @pages.get("/<any(sum, lesions):curve>.png")
 def curve_png(exam_id: int, curve: str) -> Response:
-    course = read_course(g.store, g.config.response, analysed_exam(exam_id).patient_id, drafts=True)
+    course = read_course(g.store, g.config.response, viewed_exam(exam_id).patient_id, drafts=True)
     draw = draw_curve if curve == "sum" else draw_lesion_curves
     return _png(draw(course.findings.get(exam_id) or abort(404), *CHART_PIXELS))
 

@@ -17,7 +17,6 @@ from bmcad.review.arrival import versions
 from bmcad.review.draft import decide, discard_draft, send_draft
 from bmcad.review.identity import join_records, separate_records
 from bmcad.review.record import PatientRecord, sending_update
-from bmcad.storage import audit
 from bmcad.tracking.history import Exam
 from bmcad.tracking.set_aside import rejected_lesions
 from bmcad.tracking.standing import remark_on, state_of
@@ -37,7 +36,7 @@ def viewer_link(exam: Exam) -> str | None:
 def patient(patient_id: int) -> ResponseReturnValue:
     """With `exam`, that exam's result is on top, else the latest. With `after`, it says how later reports fare."""
     record, after = PatientRecord.read(g.store, g.config, patient_id), request.args.get("after", type=key)
-    audit.note(g.store, g.user.name, audit.Action.VIEW, "course", patient_id)
+    g.viewings.note(patient_id, "course")
     course, by_key = record.course, {exam.id: exam for exam in record.course.history.exams}
     exam = by_key.get(request.args.get("exam", 0, type=key)) or by_key.get(next(reversed(course.exams or by_key), 0))
     findings, grid = course.findings.get(exam.id) if exam else None, LesionGrid(course)

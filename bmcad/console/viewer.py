@@ -11,12 +11,12 @@ from bmcad import limits
 from bmcad.console.arguments import LARGEST_KEY, analysed_exam, exam_of, key
 from bmcad.console.patches import Patch
 from bmcad.console.scene import Scene, viewer_grid
+from bmcad.console.viewings import viewed_exam
 from bmcad.errors import BmcadError
 from bmcad.imaging.volume import Grid, point
 from bmcad.reporting.report_text import report_text
 from bmcad.review.edits import Edit, Editor
 from bmcad.review.record import PatientRecord
-from bmcad.storage import audit
 from bmcad.storage.history import read_history
 from bmcad.tracking.outline import axes_from
 
@@ -55,13 +55,13 @@ def exam(exam_id: int) -> ResponseReturnValue:
         history = read_history(transaction, patient_id).as_decided(drafts=True)
     if exam_id not in history.facts:
         return redirect(url_for("patients.patient", patient_id=patient_id, exam=exam_id))
-    audit.note(g.store, g.user.name, audit.Action.VIEW, f"exam {exam_id}", patient_id)
+    g.viewings.note(patient_id, f"exam {exam_id}")
     return render_template("viewer.html", exam=opened, patient=history.patient)
 
 
 @pages.get("/scene")
 def scene(exam_id: int) -> ResponseReturnValue:
-    record = PatientRecord.read(g.store, g.config, analysed_exam(exam_id).patient_id)
+    record = PatientRecord.read(g.store, g.config, viewed_exam(exam_id).patient_id)
     if exam_id not in record.course.findings:
         raise BmcadError("this exam has been taken out of the patient's course")
     shown = Scene(g.store, record.course, exam_id, request.args.get("prior", type=key))

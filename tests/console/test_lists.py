@@ -11,6 +11,7 @@ from sqlalchemy.exc import IntegrityError
 from werkzeug.test import Client
 
 from bmcad.admin.erase import erase
+from bmcad.console import viewings
 from bmcad.pipeline.report import issue_reports
 from bmcad.review import sign_off
 from bmcad.service.web import metrics_app
@@ -126,6 +127,29 @@ def test_the_trail_has_every_kind_of_act_cannot_be_changed_and_outlasts_erasure(
     for change in (delete(AuditRow), update(AuditRow).values(actor="nobody")):
         with pytest.raises(IntegrityError, match="cannot be changed"), store.write() as session:
             session.execute(change)
+
+
+@pytest.mark.parametrize("route", ["scene", "plane", "slice.png", "sum.png"])
+def test_a_picture_fetched_without_its_page_is_audited_once_in_a_while(log_in, store, monkeypatch, route):
+    patient = KnownPatient(store)
+    exam = patient.add(0, (A, 20))
+    patient.report()
+    grid = "1_8_8_0_0_1_0_0_1_0_0_1_0_0_0"
+    query = {"file": patient.exam(exam).facts.viewed_file, "grid": grid, "axis": 0, "index": 0}
+
+    def views_after_fetching(client):
+        for _ in range(2):
+            assert client.get(f"/exams/{exam}/{route}", query_string=query).status_code == 200
+        events = audit.every(store, audit.Filters(action="view", patient=f"record:{patient.id}"))
+        return [(event.actor, event.detail) for event in events]
+
+    reader, admin = log_in("reader"), log_in("admin")
+    by_reader, by_admin = (("reader", f"exam {exam}"), ("admin", f"exam {exam}"))
+    assert views_after_fetching(reader) == [by_reader]
+    admin.get(f"/exams/{exam}")
+    assert views_after_fetching(admin) == [by_reader, by_admin]
+    monkeypatch.setattr(viewings, "COVERED_SECONDS", 0)
+    assert views_after_fetching(reader) == [by_reader, by_admin, by_reader, by_reader]
 
 
 def test_an_export_of_the_trail_is_whole_and_runs_no_formula(log_in, store, monkeypatch):
