@@ -26,8 +26,7 @@ def erase(store: Store, name: str, author: str) -> int:
         patient_id, external_ids = None, {name.strip()}
         with suppress(UnknownPatientError):
             patient_id = patients.named(transaction, name)
-            records = [patients.get(transaction, patient_id), *patients.joined_with(transaction, patient_id)]
-            external_ids = {record.external_id for record in records}
+            external_ids = patients.ids_of(transaction, patient_id)
         studies = {uid for one in external_ids for uid in erasure.studies_of(transaction, patient_id, one)}
         former_ids = erasure.former_ids(transaction, patient_id)
         for study_uid in studies:

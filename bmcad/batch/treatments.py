@@ -28,7 +28,7 @@ def enter_treatments(store: Store, config: Config, patient_id: int, rows: Sequen
             proposal = _proposal(course, row)
             wanted[proposal.summary] = proposal
         except BmcadError as error:
-            problems.append(f"row {row.number} of the treatments is not entered: {error}")
+            problems.append(not_entered(row, str(error)))
     entered = {one.summary: one for one in course.decisions.of(Kind.TREATMENT) if one.author == AUTHOR}
     proposals = [Reader(course).undo(one.id) for summary, one in entered.items() if summary not in wanted]
     proposals += [proposal for summary, proposal in wanted.items() if summary not in entered]
@@ -39,6 +39,10 @@ def enter_treatments(store: Store, config: Config, patient_id: int, rows: Sequen
             new = [one for one in decisions.of_patient(transaction, patient_id) if one.id in added]
             send(transaction, patient_id, new, AUTHOR)
     return "; ".join(problems) or None
+
+
+def not_entered(row: TreatmentRow, why: str) -> str:
+    return f"row {row.number} of the treatments is not entered: {why}"
 
 
 def _proposal(course: Course, row: TreatmentRow) -> Proposal:

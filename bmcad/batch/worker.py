@@ -1,12 +1,13 @@
 """One patient after another: analyse, compare and publish."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 
 from bmcad.batch.cases import Case, ImageFiles
 from bmcad.batch.folder import Reporting, ResultFolder
 from bmcad.batch.intake import Given, Intake, Options, as_problem
 from bmcad.batch.publish import RESULT, folder_name, publish, results_of
-from bmcad.batch.treatments import enter_treatments
+from bmcad.batch.treatments import enter_treatments, not_entered
 from bmcad.cohort.summary import without_results
 from bmcad.errors import BmcadError
 from bmcad.pipeline.track import track
@@ -40,12 +41,16 @@ class Worker:
             self.intake.take_in(one)
         with self.store.read() as transaction:
             finished = Finished(inputs.patients_of(transaction, given))
-            records = [patients.get(transaction, key) for key in finished.patient_ids]
-        for patient in records:
-            rows = [row for row in case.treatments if row.patient_id == patient.external_id]
+            ids_of = {patients.get(transaction, key): patients.ids_of(transaction, key) for key in finished.patient_ids}
+        patients_with = Counter(external_id for ids in ids_of.values() for external_id in ids)
+        for row in case.treatments:
+            if not patients_with[row.patient_id]:
+                finished.problems.append(f"{row.patient_id}: {not_entered(row, 'no exam has that ID')}")
+        for patient, ids in ids_of.items():
+            rows = [row for row in case.treatments if row.patient_id in ids]
             try:
                 self.intake.set_aside_the_rest(patient.id, given)
-                if rows and sum(one.external_id == patient.external_id for one in records) > 1:
+                if any(patients_with[row.patient_id] > 1 for row in rows):
                     raise BmcadError("the treatments name an ID that two patients have")
                 problem = enter_treatments(self.store, self.config, patient.id, rows)
                 finished.results += self._results(patient.id, problem)

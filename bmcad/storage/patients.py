@@ -83,6 +83,11 @@ def joined_with(transaction: Transaction, patient_id: int) -> list[Patient]:
     return [from_row(row) for row in transaction.scalars(select(PatientRow).filter_by(joined_to=patient_id))]
 
 
+def ids_of(transaction: Transaction, patient_id: int) -> set[str]:
+    """The record's patient ID, and those of the records that were joined to it."""
+    return {one.external_id for one in (get(transaction, patient_id), *joined_with(transaction, patient_id))}
+
+
 def brought_up_to_date(transaction: Transaction, patient: PatientRow | None, study: Study) -> PatientRow:
     """The record, made if there is none, with whatever the study adds to it."""
     identity = study.identity
