@@ -29,6 +29,9 @@ class ImageFiles:
         return " ".join(_digest(path) if path else "" for path in (self.row.pre_contrast, self.row.mask))
 
 
+type Given = StudyFiles | ImageFiles
+
+
 @dataclass
 class Case:
     """The studies that may be one patient's. They are analysed together, by one process."""
@@ -41,6 +44,12 @@ class Case:
     @property
     def patient_ids(self) -> set[str]:
         return {one.study.identity.patient_id for one in self.studies} | {row.patient_id for row in self.rows}
+
+    def given(self) -> dict[str, Given]:
+        """By study UID, in the order to analyse them."""
+        rows = sorted(self.rows, key=lambda row: (row.date, row.number))
+        listed: list[Given] = [*self.studies, *map(ImageFiles, rows)]
+        return {one.study.uid: one for one in listed}
 
 
 def cases_of(studies: Sequence[StudyFiles], rows: Sequence[ImageRow], treatments: Sequence[TreatmentRow]) -> list[Case]:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from bmcad.batch.cases import ImageFiles
+from bmcad.batch.cases import Given, ImageFiles
 from bmcad.config import Config
 from bmcad.dicom.files import Instance
 from bmcad.dicom.header import Study
@@ -23,8 +23,6 @@ from bmcad.storage.store import DatabaseError, Store, opaque
 
 MOST_STARTS = 3
 
-type Given = StudyFiles | ImageFiles
-
 
 @dataclass(frozen=True)
 class Options:
@@ -35,6 +33,18 @@ class Options:
 
 def as_problem(error: Exception) -> BmcadError:
     return error if isinstance(error, BmcadError) else BmcadError(f"an unexpected error: {describe(error)}")
+
+
+def fail_unless_analysed(store: Store, given: Given, problem: str) -> None:
+    """Without reading any pixels. The next run tries it again."""
+    if isinstance(given, ImageFiles) or _is_an_exam(given.take()):
+        with store.write() as transaction:
+            if inputs.signature(transaction, given.study.uid) is None:
+                record(transaction, Outcome(given.study, problem=BmcadError(problem)), announce=False)
+
+
+def _is_an_exam(instances: Sequence[Instance]) -> bool:
+    return any(one.is_mr for one in instances) or not any(map(is_radiotherapy, instances))
 
 
 class Intake:
@@ -96,7 +106,7 @@ class Intake:
         """A study of radiotherapy objects alone gets a result only if one of them cannot be read."""
         planning = [one for one in instances if is_radiotherapy(one)]
         radiotherapy = read_radiotherapy(self.store, planning)
-        if any(one.is_mr for one in instances) or not planning:
+        if _is_an_exam(instances):
             return self.pipeline.examine(instances, final=True), radiotherapy
         if radiotherapy.failure or not radiotherapy.objects:
             return Outcome(Study.read(planning[0].header), problem=radiotherapy.problem), radiotherapy

@@ -14,7 +14,7 @@ import torch
 from bmcad.batch.cases import Case
 from bmcad.batch.folder import ResultFolder
 from bmcad.batch.intake import MOST_STARTS, Options
-from bmcad.batch.worker import Finished, Worker
+from bmcad.batch.worker import Finished, Worker, give_up
 from bmcad.memory import collect_less_often, reuse_freed_memory
 from bmcad.privacy import silence_libraries
 from bmcad.storage.store import Store
@@ -24,7 +24,7 @@ _worker: Worker | None = None
 
 
 def in_processes(
-    cases: Sequence[Case], jobs: int, tracker: Path, options: Options, folder: ResultFolder | None
+    cases: Sequence[Case], jobs: int, store: Store, options: Options, folder: ResultFolder | None
 ) -> Iterator[Finished]:
     """After a death, each case that was under way is tried again alone, so that only the one at fault fails."""
     waiting, suspects, deaths = deque(cases), deque[Case](), Counter[str]()
@@ -36,7 +36,7 @@ def in_processes(
             try:
                 while queue or running:
                     while queue and len(running) < at_once:
-                        running[pool.submit(_work, queue[0], tracker, options, folder, threads)] = queue[0]
+                        running[pool.submit(_work, queue[0], store.folder, options, folder, threads)] = queue[0]
                         queue.popleft()
                     for future in wait(running, return_when=FIRST_COMPLETED).done:
                         yield future.result()
@@ -47,7 +47,8 @@ def in_processes(
                     if deaths[case.name] <= MOST_STARTS:
                         suspects.append(case)
                     else:
-                        yield Finished(problems=[f"{min(case.patient_ids)}: its process died again and again"])
+                        problem = f"its process died {deaths[case.name]} times; it may need more memory"
+                        yield give_up(store, folder, case, problem)
 
 
 def _work(case: Case, tracker: Path, options: Options, folder: ResultFolder | None, threads: int) -> Finished:

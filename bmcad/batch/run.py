@@ -70,7 +70,7 @@ class Run:
 
     def _finished(self, store: Store, cases: Sequence[Case], folder: ResultFolder | None) -> Iterator[Finished]:
         if self.jobs > 1 and len(cases) > 1:
-            return in_processes(cases, min(self.jobs, len(cases)), store.folder, self.options, folder)
+            return in_processes(cases, min(self.jobs, len(cases)), store, self.options, folder)
         return map(Worker(store, self.options, folder), cases) if cases else iter(())
 
 

@@ -1,11 +1,12 @@
 """One patient after another: analyse, compare and publish."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from bmcad.batch.cases import Case, ImageFiles
+from bmcad.batch.cases import Case
 from bmcad.batch.folder import Reporting, ResultFolder
-from bmcad.batch.intake import Given, Intake, Options, as_problem
+from bmcad.batch.intake import Intake, Options, as_problem, fail_unless_analysed
 from bmcad.batch.publish import RESULT, folder_name, publish, results_of
 from bmcad.batch.treatments import enter_treatments, not_entered
 from bmcad.cohort.summary import without_results
@@ -14,7 +15,6 @@ from bmcad.pipeline.track import track
 from bmcad.reporting.result import ExamResult
 from bmcad.storage import due_reports, inputs, patients
 from bmcad.storage.history import read_exams
-from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.store import DatabaseError, Store
 
 
@@ -35,8 +35,7 @@ class Worker:
         self.intake = Intake(store, options)
 
     def __call__(self, case: Case) -> Finished:
-        images = sorted(map(ImageFiles, case.rows), key=lambda one: (one.row.date, one.row.number))
-        given: dict[str, Given] = {one.study.uid: one for one in case.studies} | {one.study.uid: one for one in images}
+        given = case.given()
         for one in given.values():
             self.intake.take_in(one)
         with self.store.read() as transaction:
@@ -58,7 +57,8 @@ class Worker:
                 raise
             except Exception as error:
                 problem = str(as_problem(error))
-                self._give_up(patient.id, problem)
+                if self.folder:
+                    _list_as_failed(self.store, self.folder, patient.id, given, problem)
             finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
         return finished
 
@@ -81,9 +81,24 @@ class Worker:
         are_there = all((folder.out / folder_name(result) / RESULT).exists() for result in results)
         return are_there and folder.summaries.read(patient_id).patient["problem"] == problem
 
-    def _give_up(self, patient_id: int, problem: str) -> None:
-        if self.folder:
-            with self.store.read() as transaction:
-                patient, exams = patients.get(transaction, patient_id), read_exams(transaction, patient_id)
-            listed = [exam for exam in exams if exam.reason != NOT_GIVEN]
-            self.folder.summaries.save(patient_id, without_results(patient, listed, problem))
+
+def give_up(store: Store, folder: ResultFolder | None, case: Case, problem: str) -> Finished:
+    """For a case that no process survives."""
+    given = case.given()
+    for one in given.values():
+        fail_unless_analysed(store, one, problem)
+    with store.read() as transaction:
+        patient_ids = inputs.patients_of(transaction, given)
+    if folder:
+        for patient_id in patient_ids:
+            _list_as_failed(store, folder, patient_id, given, problem)
+    return Finished(patient_ids, problems=[f"{min(case.patient_ids)}: {problem}"])
+
+
+def _list_as_failed(
+    store: Store, folder: ResultFolder, patient_id: int, study_uids: Collection[str], problem: str
+) -> None:
+    with store.read() as transaction:
+        patient = patients.get(transaction, patient_id)
+        listed = [exam for exam in read_exams(transaction, patient_id) if exam.study_uid in study_uids]
+    folder.summaries.save(patient_id, without_results(patient, listed, problem))
