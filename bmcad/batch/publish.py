@@ -1,5 +1,6 @@
 """One patient's results, from the tracker to the folder that people open."""
 
+import datetime as dt
 import json
 import re
 from pathlib import Path
@@ -15,7 +16,8 @@ from bmcad.reporting.files import copy_out
 from bmcad.reporting.page import write_whole
 from bmcad.reporting.pictures.images import Images
 from bmcad.reporting.result import ExamResult, result_of
-from bmcad.storage import exams, reports
+from bmcad.storage import due_reports, exams, reports
+from bmcad.storage.history import read_exams
 from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.store import Store, opaque
 from bmcad.tracking.course import Course
@@ -26,23 +28,37 @@ RESULT, MASK = "result.json", "mask.nii.gz"
 
 
 def folder_name(result: ExamResult) -> str:
-    uid = result.study_uid
-    return f"{result.study_date or 'undated'}_{uid if PLAIN_UID.fullmatch(uid) else opaque(uid)}"
+    return _folder_name(result.study_date, result.study_uid)
+
+
+def _folder_name(date: dt.date | None, study_uid: str) -> str:
+    return f"{date or 'undated'}_{study_uid if PLAIN_UID.fullmatch(study_uid) else opaque(study_uid)}"
 
 
 def results_of(course: Course) -> list[ExamResult]:
     return [result_of(exam, course) for exam in course.history.exams if exam.reason != NOT_GIVEN]
 
 
-def publish(store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None) -> bool:
+def is_published(store: Store, folder: ResultFolder, patient_id: int, problem: str | None) -> bool:
+    with store.read() as transaction:
+        if due_reports.is_due(transaction, patient_id) or not folder.summaries.has(patient_id):
+            return False
+        given = [exam for exam in read_exams(transaction, patient_id) if exam.reason != NOT_GIVEN]
+    are_there = all((folder.out / _folder_name(exam.date, exam.study_uid) / RESULT).exists() for exam in given)
+    return are_there and folder.summaries.read(patient_id).patient["problem"] == problem
+
+
+def publish(
+    store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None
+) -> Course | None:
     """The summary goes first and comes last, so a patient who has one is published whole.
 
-    False if a reader has sent another decision meanwhile.
+    None if a reader has sent another decision meanwhile.
     """
     folder.summaries.remove(patient_id)
     done = issue_reports(store, settings.config, patient_id, settings.kinds)
     if done is None:
-        return False
+        return None
     course = done.course
     absent = [exam.id for exam in course.history.exams if exam.reason == NOT_GIVEN]
     for exam in course.history.exams:
@@ -54,7 +70,7 @@ def publish(store: Store, settings: Reporting, folder: ResultFolder, patient_id:
             write_whole(target / RESULT, [json.dumps(result.to_dict(), indent=2), "\n"])
     if len(absent) < len(course.history.exams):
         folder.summaries.save(patient_id, summarise(store, course, problem, absent))
-    return True
+    return course
 
 
 def _copy(store: Store, course: Course, exam: Exam, target: Path) -> None:

@@ -7,15 +7,16 @@ from dataclasses import dataclass, field
 from bmcad.batch.cases import Case
 from bmcad.batch.folder import Reporting, ResultFolder
 from bmcad.batch.intake import Intake, Options, as_problem, fail_unless_analysed
-from bmcad.batch.publish import RESULT, folder_name, publish, results_of
+from bmcad.batch.publish import is_published, publish, results_of
 from bmcad.batch.treatments import enter_treatments, not_entered
 from bmcad.cohort.summary import without_results
 from bmcad.errors import BmcadError
 from bmcad.pipeline.track import track
 from bmcad.reporting.result import ExamResult
-from bmcad.storage import due_reports, inputs, patients
+from bmcad.storage import inputs, patients
 from bmcad.storage.history import read_exams
 from bmcad.storage.store import DatabaseError, Store
+from bmcad.tracking.course import Course
 
 
 @dataclass
@@ -52,7 +53,7 @@ class Worker:
                 if any(patients_with[row.patient_id] > 1 for row in rows):
                     raise BmcadError("the treatments name an ID that two patients have")
                 problem = enter_treatments(self.store, self.config, patient.id, rows)
-                finished.results += self._results(patient.id, problem)
+                finished.results += results_of(self._course(patient.id, problem))
             except DatabaseError:
                 raise
             except Exception as error:
@@ -62,24 +63,16 @@ class Worker:
             finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
         return finished
 
-    def _results(self, patient_id: int, problem: str | None) -> list[ExamResult]:
-        with self.store.read() as transaction:
-            course, unsaved = track(self.store, transaction, self.config.response, patient_id)
-        results = results_of(course)
-        if self.folder and not self._is_published(self.folder, patient_id, problem, results):
-            with self.store.write() as transaction:
-                unsaved.save(transaction)
-            publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
-        return results
-
-    def _is_published(
-        self, folder: ResultFolder, patient_id: int, problem: str | None, results: list[ExamResult]
-    ) -> bool:
-        with self.store.read() as transaction:
-            if due_reports.is_due(transaction, patient_id) or not folder.summaries.has(patient_id):
-                return False
-        are_there = all((folder.out / folder_name(result) / RESULT).exists() for result in results)
-        return are_there and folder.summaries.read(patient_id).patient["problem"] == problem
+    def _course(self, patient_id: int, problem: str | None) -> Course:
+        """Published, if it has to be."""
+        store, folder = self.store, self.folder
+        if folder and not is_published(store, folder, patient_id, problem):
+            published = publish(store, Reporting.of(self.config), folder, patient_id, problem)
+            if published:
+                return published
+        with store.read() as transaction:
+            course, _ = track(store, transaction, self.config.response, patient_id)
+        return course
 
 
 def give_up(store: Store, folder: ResultFolder | None, case: Case, problem: str) -> Finished:
