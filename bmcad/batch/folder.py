@@ -9,8 +9,8 @@ from pathlib import Path
 
 import filelock
 
-from bmcad.cohort.summaries import InOrder, SummaryFolder
-from bmcad.cohort.tables import write_tables
+from bmcad.cohort.export import write_cohort
+from bmcad.cohort.summaries import SummaryFolder
 from bmcad.config import Config
 from bmcad.errors import BmcadError
 from bmcad.rano.criteria import Criteria
@@ -97,12 +97,7 @@ class ResultFolder:
     def gather(self, with_report: bool) -> None:
         """Write the tables of all parts. One does so at a time, so the last to finish writes them whole."""
         with filelock.FileLock(self.out / STATE / "tables.lock"):
-            summaries = InOrder(list(self.out.glob(f"{STATE}/part-*/summaries")))
-            write_tables(summaries, self.out)
-            if with_report:
-                from bmcad.cohort.report import write_report  # matplotlib is slow to import.
-
-                write_report(summaries, self.out)
+            write_cohort(list(self.out.glob(f"{STATE}/part-*/summaries")), self.out, with_report)
 
 
 def parts_in(out: Path) -> int | None:

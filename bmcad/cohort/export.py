@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -78,14 +78,19 @@ def write_csv(courses: Iterable[Course], file: TextIO) -> None:
 
 def write_folder(store: Store, courses: Iterable[Course], out: Path) -> None:
     """The three tables and the report, as `analyze` writes them."""
-    from bmcad.cohort.report import write_report  # matplotlib is slow to import.
-
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".bmcad-", dir=out) as scratch:
         for course in (one for one in courses if one.history.exams):
             SummaryFolder(Path(scratch)).save(course.history.patient.id, summarise(store, course))
-        summaries = InOrder([Path(scratch)])
-        write_tables(summaries, out)
+        write_cohort([Path(scratch)], out, with_report=True)
+
+
+def write_cohort(summary_folders: Collection[Path], out: Path, with_report: bool) -> None:
+    summaries = InOrder(summary_folders)
+    write_tables(summaries, out)
+    if with_report:
+        from bmcad.cohort.report import write_report  # matplotlib is slow to import.
+
         write_report(summaries, out)
 
 
