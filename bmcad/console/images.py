@@ -10,7 +10,7 @@ from PIL import Image
 from bmcad import limits
 from bmcad.console.arguments import analysed_exam, key
 from bmcad.console.viewings import viewed_exam
-from bmcad.errors import OutOfDateError
+from bmcad.errors import BmcadError
 from bmcad.imaging.planes import plane_of
 from bmcad.imaging.volume import Grid
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
@@ -82,7 +82,7 @@ def plane(exam_id: int) -> Response:
     if np.prod(grid.shape) > MOST_PLANE_PIXELS * grid.shape[axis]:
         abort(400)
     if file not in (exam.facts.viewed_file, *(series.file for series in exam.facts.aligned_series)):
-        raise OutOfDateError("that exam has been analysed again; open it again")
+        raise BmcadError("that exam has been analysed again; open it again")
     pixels = load_pixels(g.store, exam, file)
     content = plane_of(pixels.levels, grid, axis, index).astype("<u2").tobytes()
     return Response(content, mimetype="application/octet-stream", headers={"X-Median": str(pixels.median)})

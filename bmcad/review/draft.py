@@ -6,7 +6,7 @@
 from collections.abc import Callable, Collection
 
 from bmcad.config import Config
-from bmcad.errors import BmcadError, OutOfDateError
+from bmcad.errors import BmcadError
 from bmcad.pipeline.register import complete_alignments
 from bmcad.review.reader import Reader
 from bmcad.storage import alignments, audit, corrections, decisions, exams, patients, readings
@@ -68,7 +68,7 @@ def discard_draft(store: Store, patient_id: int, author: str, seen: Collection[i
 
 def check_unchanged(transaction: Transaction, patient_id: int, revision: int | None) -> None:
     if revision not in (patients.get(transaction, patient_id).revision, None):
-        raise OutOfDateError("this patient's results have changed since you opened them; look at them again")
+        raise BmcadError("this patient's results have changed since you opened them; look at them again")
 
 
 def draft_of(transaction: Transaction, patient_id: int) -> list[Decision]:
@@ -83,7 +83,7 @@ def send(transaction: Transaction, patient_id: int, draft: list[Decision], autho
 def _as_seen(transaction: Transaction, patient_id: int, seen: Collection[int] | None) -> list[Decision]:
     draft = draft_of(transaction, patient_id)
     if seen is not None and set(seen) != {decision.id for decision in draft}:
-        raise OutOfDateError("someone else has changed the draft; look at it again")
+        raise BmcadError("someone else has changed the draft; look at it again")
     return draft
 
 

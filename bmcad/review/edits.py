@@ -9,7 +9,7 @@ import numpy as np
 
 from bmcad import limits
 from bmcad.config import Config
-from bmcad.errors import BmcadError, OutOfDateError
+from bmcad.errors import BmcadError
 from bmcad.imaging.components import LEVEL_SET_MARGIN, components
 from bmcad.imaging.outline import outline_at
 from bmcad.imaging.volume import Point, Volume
@@ -59,7 +59,7 @@ class Editor:
         """Make a lesion of a weak candidate, with the model's outline."""
         with self._outlining() as outlining:
             if candidate not in outlining.outlines:
-                raise OutOfDateError(GONE)
+                raise BmcadError(GONE)
             level_set = outlines.level_sets(outlining.transaction, [candidate])[candidate]
             return self._add(outlining, level_set, "Accepted a candidate")
 
@@ -67,7 +67,7 @@ class Editor:
         with self._outlining() as outlining:
             replaced = {edit.key for edit in edits if edit.key}
             if not replaced <= outlining.shown:
-                raise OutOfDateError(GONE)
+                raise BmcadError(GONE)
             drawn = [one for edit in edits for one in _drawn(edit, outlining)]
             if len(outlining.shown - replaced) + len(drawn) > limits.LESIONS:
                 raise BmcadError(f"an exam has at most {limits.LESIONS} outlines")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from bmcad.errors import BmcadError, OutOfDateError
+from bmcad.errors import BmcadError
 from bmcad.review.draft import check_unchanged, draft_of, send
 from bmcad.storage import audit, due_reports, exams, outbox, patients, readings, reports
 from bmcad.storage.audit import Action
@@ -24,7 +24,7 @@ def agree(store: Store, exam: Exam, revision: int, author: str) -> None:
         check_unchanged(transaction, exam.patient_id, revision)
         draft = draft_of(transaction, exam.patient_id)
         if changes_findings(draft):
-            raise OutOfDateError("this patient has a draft; send or discard it first")
+            raise BmcadError("this patient has a draft; send or discard it first")
         if due_reports.has_new_facts(transaction, exam.patient_id):
             raise BmcadError(BEING_UPDATED)
         if draft:
@@ -46,7 +46,7 @@ def release(store: Store, patient_id: int, author: str, seen: Collection[int]) -
             raise BmcadError(BEING_UPDATED)
         released = [report for report in held if report.id in seen]
         if seen and not released:
-            raise OutOfDateError("what you saw has been released or amended since; look at it again")
+            raise BmcadError("what you saw has been released or amended since; look at it again")
         for report in released:
             outbox.release(transaction, report.id, author)
             readings.mark_reviewed(transaction, report.exam_id, author)
