@@ -1,5 +1,5 @@
 // The outlines as the reader is changing them, until they are saved to the draft.
-import { PLANES, apartInPlaneMm, fromLineMm, isEnclosed } from "./geometry.js";
+import { PLANES, apartInPlaneMm, clamp, fromLineMm, isEnclosed } from "./geometry.js";
 import { MARGIN, Patch } from "./patch.js";
 
 const EDITED = [255, 255, 255];
@@ -31,22 +31,22 @@ export class Editor {
     this.outlines = this.#earlier.pop();
   }
 
-  /** The outline whose edge in this slice is nearest to some places; failing that, one that a nearby slice has there. */
-  nearest(places, slice) {
+  /** The outline whose edge in this slice is nearest to a place; failing that, one that a nearby slice has there. */
+  nearest(place, slice) {
     const lesions = this.outlines.filter((one) => !one.isCandidate);
     const distanceMm = ({ patch }) => {
-      const edge = [...patch.edge(slice)];
-      const fromEdge = (place) => Math.min(...edge.map(([corner]) => apartInPlaneMm(place, corner, this.spacing, slice.axis)));
-      return Math.min(...places.map((place) => (patch.at(place.map(Math.round)) > 0 ? 0 : fromEdge(place))));
+      if (patch.at(place.map(Math.round)) > 0) return 0;
+      const corners = Array.from(patch.edge(slice), ([corner]) => corner);
+      return Math.min(...corners.map((corner) => apartInPlaneMm(place, corner, this.spacing, slice.axis)));
     };
     const [closest] = lesions.map((one) => [distanceMm(one), one]).sort(([one], [other]) => one - other);
-    return closest?.[0] <= NEAR_MM ? closest[1] : lesions.find((one) => places.some((place) => one.patch.reaches(place)));
+    return closest?.[0] <= NEAR_MM ? closest[1] : lesions.find((one) => one.patch.reaches(place));
   }
 
   /** Begin one step that can be undone. Returns the copy to change: of an outline, or a new one at a place. */
   begin(outline, place) {
     this.#earlier.push(this.outlines);
-    const within = place?.map((value, axis) => Math.min(Math.max(Math.round(value), 0), this.shape[axis] - 1));
+    const within = place?.map((value, axis) => clamp(Math.round(value), 0, this.shape[axis] - 1));
     const copy = outline ? { ...outline, patch: outline.patch.copy(), ends: outline.ends?.slice() } : { patch: new Patch(within, [1, 1, 1]) };
     this.outlines = [...this.outlines.filter((one) => one !== outline), Object.assign(copy, { colour: EDITED })];
     return copy;
@@ -64,7 +64,7 @@ export class Editor {
   /** The closed line takes the place of the outline in this slice. */
   enclose(corners, slice) {
     const middle = corners[0].map((_, axis) => corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length);
-    const outline = this.begin(this.nearest([middle], slice), middle);
+    const outline = this.begin(this.nearest(middle, slice), middle);
     const voxelMm = this.#voxelMm(slice);
     this.#include(outline, corners, 0, slice);
     this.#change(outline, slice, (place) => {

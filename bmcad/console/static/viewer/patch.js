@@ -25,9 +25,9 @@ export class Patch {
     return new Patch(this.origin, this.shape, this.values.slice());
   }
 
-  /** Whether the box reaches to within some voxels of a place. */
-  reaches(place, voxels = 0) {
-    return place.every((value, axis) => value >= this.origin[axis] - voxels && value <= this.origin[axis] + this.shape[axis] - 1 + voxels);
+  /** Whether a place lies in the box. */
+  reaches(place) {
+    return place.every((value, axis) => value >= this.origin[axis] && value <= this.origin[axis] + this.shape[axis] - 1);
   }
 
   at(place) {

@@ -59,7 +59,7 @@ const painting = (isErasing) => (viewer, pane, press) => {
   let outline;
   const move = (event) => {
     const place = pane.placeOf(event);
-    const nearest = outline ?? editor.nearest([place], pane.slice);
+    const nearest = outline ?? editor.nearest(place, pane.slice);
     if (nearest || !isErasing) {
       outline ??= editor.begin(nearest, place);
       editor.stroke(outline, pane.slice, last.with(pane.slice.axis, pane.slice.index), place, brush.radiusMm, isErasing);

@@ -98,7 +98,7 @@ export class Viewer {
     if (pixels) plans.forEach((plan, at) => this.#paint(this.panes[at], plan, pixels[at], view));
     if (Math.abs(step) === 1) this.#fetchAhead(plans, step);
     setTimeout(() => drawing === this.#drawings && [1, -1].forEach((way) => this.#fetchAhead(plans, way)), AT_REST_MS);
-    if (pixels) this.overlay?.(main);
+    if (pixels) this.overlay?.();
     if (main.slice) Object.assign(this.controls.slice, { max: this.scene.shape[main.slice.axis] - 1, value: main.slice.index });
     return true;
   }
