@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,18 +49,18 @@ def evaluate(
     """Score a model on labelled scans."""
     from bmcad.cohort.sheet import is_table
     from bmcad.config import Analysis, Config
+    from bmcad.pipeline.examine import Pipeline
     from bmcad.progress import counted
     from bmcad.reporting.page import DOTS_PER_INCH
-    from bmcad.segmentation.brain import BrainMasker
-    from bmcad.segmentation.catalogue import load_model, model_folder
-    from bmcad.segmentation.device import pick_device
+    from bmcad.segmentation.catalogue import model_folder
+    from bmcad.storage.store import Store
     from bmcad.training import calibration, plots
     from bmcad.training.categories import Categories
     from bmcad.training.datasets import scans_in_table, unzipped
     from bmcad.training.evaluate import Observer, figures_of, score_scans
     from bmcad.training.report import Mistakes, write_report
 
-    name, chosen = model or "default", pick_device(device)
+    name = model or "default"
     for file in filter(None, (report, froc, reliability)):
         if file.is_dir() or not file.parent.is_dir():
             raise BmcadError(f"{file} cannot be written; name a file in a folder that exists")
@@ -77,11 +78,13 @@ def evaluate(
         if missing := set(only or ()) - {scan.name for scan in scans}:
             raise BmcadError(f"{', '.join(map(str, data))} has no case named {', '.join(sorted(missing))}")
         scans = [scan for scan in scans if not only or scan.name in only]
-        loaded, config = load_model(name, chosen), Config(analysis=Analysis(model=name, device=device))
-        categories, mistakes = Categories([] if simulate else scans, config, Path(scratch, "tracker")), Mistakes()
-        observers: list[Observer] = [categories, mistakes] if report else [categories]
-        scores = score_scans(counted(scans, "Scoring", progress), loaded, BrainMasker(chosen), simulate, observers)
-        figures = figures_of(scores, loaded, bool(simulate)) | {"categories": categories.figures()}
+        with closing(Store(Path(scratch, "tracker"), create=True)) as store:
+            pipeline = Pipeline(store, Config(analysis=Analysis(model=name, device=device)))
+            loaded, masker = pipeline.model, pipeline.chooser.masker
+            categories, mistakes = Categories([] if simulate else scans, pipeline), Mistakes()
+            observers: list[Observer] = [categories, mistakes] if report else [categories]
+            scores = score_scans(counted(scans, "Scoring", progress), loaded, masker, simulate, observers)
+            figures = figures_of(scores, loaded, bool(simulate)) | {"categories": categories.figures()}
     if as_json:
         print(json.dumps(figures, indent=2))
     else:
