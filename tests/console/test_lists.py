@@ -3,6 +3,7 @@
 import csv
 import re
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -15,7 +16,8 @@ from bmcad.console import viewings
 from bmcad.pipeline.report import issue_reports
 from bmcad.review import sign_off
 from bmcad.service.web import metrics_app
-from bmcad.storage import audit, patients, reading_list
+from bmcad.storage import audit, jobs, patients, reading_list
+from bmcad.storage.states import JobState
 from bmcad.storage.tables import AuditRow, ReadingRow
 from tests.support.archive import attempt
 from tests.support.console import PASSWORD, SETTINGS, post
@@ -159,6 +161,30 @@ def test_an_export_of_the_trail_is_whole_and_runs_no_formula(log_in, store, monk
         audit.note(store, "ann", audit.Action.VIEW, patient_id=1)
     rows = csv.DictReader(log_in("admin").get("/admin/audit.csv?action=view").text.splitlines())
     assert [row["patient_id"] for row in rows] == ["'=1+1"] * 7
+
+
+def test_a_retried_study_is_queued_and_audited_and_its_page_says_what_came_of_it(log_in, store):
+    def change_job(**values):
+        with store.write() as transaction:
+            jobs.save(transaction, replace(jobs.get(transaction, 1), **values))
+
+    def outcome():
+        update = admin.get("/admin/update?retried=1").json
+        return update["state"], update["words"]
+
+    skip_studies(store, 1)
+    admin = log_in("admin")
+    page = admin.get(post(admin, "/admin/retry", job=1).location).text
+    assert 'data-ask="/admin/update?retried=1">Job 1 is being analysed.' in page
+    with store.read() as transaction:
+        assert jobs.next_due(transaction).id == 1
+    assert [one.detail for one in audit.every(store, audit.Filters(action="queue"))] == ["retried job 1"]
+    change_job(state=JobState.DONE)
+    assert outcome() == ("done", "Job 1 has its result.")
+    change_job(state=JobState.FAILED, reason="an image cannot be decoded", images_since=None)
+    assert outcome() == ("problem", "Job 1 is failed: an image cannot be decoded.")
+    refused = admin.get(post(admin, "/admin/retry", job=1, back="/admin/studies").location).text
+    assert "Not done: the images of job 1 are not here" in refused
 
 
 def test_volumes_and_turnaround_by_day(log_in, patient, store, archive):
