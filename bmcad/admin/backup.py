@@ -57,13 +57,14 @@ def restore(source: Path, folder: Path) -> None:
     if not (source / BACKUP_MARK).exists():
         raise BmcadError(f"{source} is not a complete bmcad backup")
     _empty_folder(folder)
-    durable.write_file(folder / "restoring.sqlite", (source / DATABASE).read_bytes())
+    restoring = folder / "restoring.sqlite"
+    durable.write_file(restoring, (source / DATABASE).read_bytes())
     try:
-        check_database(folder / "restoring.sqlite", deep=True)
+        check_database(restoring, deep=True)
     except DamagedError as error:
         for path in folder.iterdir():
             path.unlink()
         raise DamagedError(f"the database in {source} is damaged; restore an earlier backup") from error
     _copy_studies(source, folder)
-    (folder / "restoring.sqlite").replace(folder / DATABASE)
+    restoring.replace(folder / DATABASE)
     durable.sync_folder(folder)

@@ -11,7 +11,7 @@ from bmcad.reporting.words import number_of
 from bmcad.storage import audit, damage, due_reports, exams, jobs, outbox
 from bmcad.storage.audit import Action
 from bmcad.storage.patients import MAX_KEY_DIGITS
-from bmcad.storage.states import JobState
+from bmcad.storage.states import DAMAGED, JobState
 from bmcad.storage.store import Store
 
 
@@ -63,11 +63,11 @@ def study_update(store: Store, job_id: int) -> Update:
         job = jobs.get(transaction, job_id)
     if job is None:
         return Update(f"There is no job {job_id} any more.", "problem")
-    if job.state in (JobState.RECEIVING, JobState.QUEUED):
+    if job.state in due_reports.ARRIVING:
         return Update(f"Job {job_id} is being analysed.", "busy")
     if job.state == JobState.DONE and not job.damage:
         return Update(f"Job {job_id} has its result.", "done")
-    return Update(f"Job {job_id} is {'damaged' if job.damage else job.state}: {job.damage or job.reason}.", "problem")
+    return Update(f"Job {job_id} is {DAMAGED if job.damage else job.state}: {job.damage or job.reason}.", "problem")
 
 
 def sending_update(store: Store, config: Config) -> Update:

@@ -15,6 +15,7 @@ MAX_RETRY_SECONDS = 600
 MAX_DOUBLINGS = 20
 BATCH = 40
 AT_DESTINATION = (DeliveryState.UNCOMMITTED, DeliveryState.SENT)
+WAITING = (DeliveryState.PENDING, DeliveryState.UNCOMMITTED)
 
 
 @dataclass(frozen=True)
@@ -124,14 +125,14 @@ def record_commitment(
 
 
 def retry_now(transaction: Transaction, report_id: int | None = None) -> None:
-    waiting = update(DeliveryRow).where(DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.UNCOMMITTED]))
+    waiting = update(DeliveryRow).where(DeliveryRow.state.in_(WAITING))
     waiting = waiting.filter_by(report_id=report_id) if report_id else waiting
     transaction.execute(waiting.values(due_at=time.time(), attempts=0, error=None))
 
 
 def give_up(transaction: Transaction, keys: Collection[int], destination: str | None, author: str) -> int:
     """Those named, and all that wait for the destination. Returns how many there were."""
-    waiting = _named(keys, destination).where(DeliveryRow.state.in_([DeliveryState.PENDING, DeliveryState.UNCOMMITTED]))
+    waiting = _named(keys, destination).where(DeliveryRow.state.in_(WAITING))
     given_up = waiting.values(state=DeliveryState.GIVEN_UP, given_up_by=author)
     return len(transaction.scalars(given_up.returning(DeliveryRow.id)).all())
 

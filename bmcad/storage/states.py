@@ -13,6 +13,10 @@ class JobState(StrEnum):
     FAILED = "failed"
 
 
+DAMAGED = "damaged"
+"""Shown in place of the state of a job whose stored files are."""
+
+
 class ExamStatus(StrEnum):
     ANALYZED = "analyzed"
     SKIPPED = "skipped"

@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from sqlalchemy import ColumnElement, Select, select
 
 from bmcad.storage.search import Page, has_words, on_page
-from bmcad.storage.states import JobState
+from bmcad.storage.states import DAMAGED, JobState
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import ExamRow, JobRow, PatientRow
-
-DAMAGED = "damaged"
-IN_PROGRESS = (JobState.RECEIVING, JobState.QUEUED, JobState.WAITING)
 
 
 @dataclass(frozen=True)
@@ -39,7 +36,7 @@ def found(transaction: Transaction, search: str) -> Page[Unfinished]:
     """Those that the reading list cannot show, since they are not yet filed as an exam."""
     is_named = has_words(search, JobRow.patient_name, JobRow.external_id, JobRow.accession)
     is_unfiled = JobRow.study_uid.not_in(select(ExamRow.study_uid))
-    is_open = JobRow.state.in_([*IN_PROGRESS, JobState.SKIPPED, JobState.FAILED])
+    is_open = JobRow.state != JobState.DONE
     return _page(transaction, is_open & is_unfiled & is_named, 1)
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, distinct, func, select
 
-from bmcad.storage import commitments, turned_away
-from bmcad.storage.states import DeliveryState, JobState
+from bmcad.storage import commitments, outbox, turned_away
+from bmcad.storage.states import DAMAGED, DeliveryState, JobState
 from bmcad.storage.store import Transaction
 from bmcad.storage.tables import DeliveryRow, ExamRow, JobRow, PatientRow, ReportRow
 
@@ -58,7 +58,7 @@ def _job(job: JobRow) -> dict[str, Any]:
     return {
         "job": job.id,
         "study_uid": job.study_uid,
-        "state": "damaged" if job.damage else job.state,
+        "state": DAMAGED if job.damage else job.state,
         "reason": job.damage or job.reason,
         "has_images": job.images_since is not None,
     }
@@ -71,7 +71,7 @@ def _destination(transaction: Transaction, name: str, configured: bool) -> dict[
     def count(state: DeliveryState) -> int | None:
         return transaction.scalar(select(func.count()).where(in_state(state)))
 
-    waiting = in_state(DeliveryState.PENDING, DeliveryState.UNCOMMITTED)
+    waiting = in_state(*outbox.WAITING)
     failing = select(DeliveryRow).where(waiting, DeliveryRow.error.is_not(None)).order_by(DeliveryRow.id)
     stuck = [
         {"delivery": row.id, "kind": row.kind, "study_uid": row.report.exam.study_uid, "error": row.error}
