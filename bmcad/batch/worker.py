@@ -1,20 +1,22 @@
 """One patient after another: analyse, compare and publish."""
 
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from bmcad.batch.cases import Case, ImageFiles
+from bmcad.batch.cases import Case
 from bmcad.batch.folder import Reporting, ResultFolder
-from bmcad.batch.intake import Given, Intake, Options, as_problem
-from bmcad.batch.publish import RESULT, folder_name, publish, results_of
-from bmcad.batch.treatments import enter_treatments
+from bmcad.batch.intake import Intake, Options, as_problem, fail_unless_analysed
+from bmcad.batch.publish import is_published, publish, results_of
+from bmcad.batch.treatments import enter_treatments, not_entered
 from bmcad.cohort.summary import without_results
 from bmcad.errors import BmcadError
 from bmcad.pipeline.track import track
 from bmcad.reporting.result import ExamResult
-from bmcad.storage import due_reports, inputs, patients
+from bmcad.storage import inputs, patients
 from bmcad.storage.history import read_exams
-from bmcad.storage.inputs import NOT_GIVEN
 from bmcad.storage.store import DatabaseError, Store
+from bmcad.tracking.course import Course
 
 
 @dataclass
@@ -34,51 +36,62 @@ class Worker:
         self.intake = Intake(store, options)
 
     def __call__(self, case: Case) -> Finished:
-        images = sorted(map(ImageFiles, case.rows), key=lambda one: (one.row.date, one.row.number))
-        given: dict[str, Given] = {one.study.uid: one for one in case.studies} | {one.study.uid: one for one in images}
+        given = case.given()
         for one in given.values():
             self.intake.take_in(one)
         with self.store.read() as transaction:
             finished = Finished(inputs.patients_of(transaction, given))
-            records = [patients.get(transaction, key) for key in finished.patient_ids]
-        for patient in records:
-            rows = [row for row in case.treatments if row.patient_id == patient.external_id]
+            ids_of = {patients.get(transaction, key): patients.ids_of(transaction, key) for key in finished.patient_ids}
+        patients_with = Counter(external_id for ids in ids_of.values() for external_id in ids)
+        for row in case.treatments:
+            if not patients_with[row.patient_id]:
+                finished.problems.append(f"{row.patient_id}: {not_entered(row, 'no exam has that ID')}")
+        for patient, ids in ids_of.items():
+            rows = [row for row in case.treatments if row.patient_id in ids]
             try:
                 self.intake.set_aside_the_rest(patient.id, given)
-                if rows and sum(one.external_id == patient.external_id for one in records) > 1:
+                if any(patients_with[row.patient_id] > 1 for row in rows):
                     raise BmcadError("the treatments name an ID that two patients have")
                 problem = enter_treatments(self.store, self.config, patient.id, rows)
-                finished.results += self._results(patient.id, problem)
+                finished.results += results_of(self._course(patient.id, problem))
             except DatabaseError:
                 raise
             except Exception as error:
                 problem = str(as_problem(error))
-                self._give_up(patient.id, problem)
+                if self.folder:
+                    _list_as_failed(self.store, self.folder, patient.id, given, problem)
             finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
         return finished
 
-    def _results(self, patient_id: int, problem: str | None) -> list[ExamResult]:
-        with self.store.read() as transaction:
-            course, unsaved = track(self.store, transaction, self.config.response, patient_id)
-        results = results_of(course)
-        if self.folder and not self._is_published(self.folder, patient_id, problem, results):
-            with self.store.write() as transaction:
-                unsaved.save(transaction)
-            publish(self.store, Reporting.of(self.config), self.folder, patient_id, problem)
-        return results
+    def _course(self, patient_id: int, problem: str | None) -> Course:
+        """Published, if it has to be."""
+        store, folder = self.store, self.folder
+        if folder and not is_published(store, folder, patient_id, problem):
+            published = publish(store, Reporting.of(self.config), folder, patient_id, problem)
+            if published:
+                return published
+        with store.read() as transaction:
+            course, _ = track(store, transaction, self.config.response, patient_id)
+        return course
 
-    def _is_published(
-        self, folder: ResultFolder, patient_id: int, problem: str | None, results: list[ExamResult]
-    ) -> bool:
-        with self.store.read() as transaction:
-            if due_reports.is_due(transaction, patient_id) or not folder.summaries.has(patient_id):
-                return False
-        are_there = all((folder.out / folder_name(result) / RESULT).exists() for result in results)
-        return are_there and folder.summaries.read(patient_id).patient["problem"] == problem
 
-    def _give_up(self, patient_id: int, problem: str) -> None:
-        if self.folder:
-            with self.store.read() as transaction:
-                patient, exams = patients.get(transaction, patient_id), read_exams(transaction, patient_id)
-            listed = [exam for exam in exams if exam.reason != NOT_GIVEN]
-            self.folder.summaries.save(patient_id, without_results(patient, listed, problem))
+def give_up(store: Store, folder: ResultFolder | None, case: Case, problem: str) -> Finished:
+    """For a case that no process survives."""
+    given = case.given()
+    for one in given.values():
+        fail_unless_analysed(store, one, problem)
+    with store.read() as transaction:
+        patient_ids = inputs.patients_of(transaction, given)
+    if folder:
+        for patient_id in patient_ids:
+            _list_as_failed(store, folder, patient_id, given, problem)
+    return Finished(patient_ids, problems=[f"{min(case.patient_ids)}: {problem}"])
+
+
+def _list_as_failed(
+    store: Store, folder: ResultFolder, patient_id: int, study_uids: Collection[str], problem: str
+) -> None:
+    with store.read() as transaction:
+        patient = patients.get(transaction, patient_id)
+        listed = [exam for exam in read_exams(transaction, patient_id) if exam.study_uid in study_uids]
+    folder.summaries.save(patient_id, without_results(patient, listed, problem))

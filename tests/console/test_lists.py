@@ -3,6 +3,7 @@
 import csv
 import re
 import time
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -11,10 +12,12 @@ from sqlalchemy.exc import IntegrityError
 from werkzeug.test import Client
 
 from bmcad.admin.erase import erase
+from bmcad.console import viewings
 from bmcad.pipeline.report import issue_reports
 from bmcad.review import sign_off
 from bmcad.service.web import metrics_app
-from bmcad.storage import audit, patients, reading_list
+from bmcad.storage import audit, jobs, patients, reading_list
+from bmcad.storage.states import JobState
 from bmcad.storage.tables import AuditRow, ReadingRow
 from tests.support.archive import attempt
 from tests.support.console import PASSWORD, SETTINGS, post
@@ -128,6 +131,29 @@ def test_the_trail_has_every_kind_of_act_cannot_be_changed_and_outlasts_erasure(
             session.execute(change)
 
 
+@pytest.mark.parametrize("route", ["scene", "plane", "slice.png", "sum.png"])
+def test_a_picture_fetched_without_its_page_is_audited_once_in_a_while(log_in, store, monkeypatch, route):
+    patient = KnownPatient(store)
+    exam = patient.add(0, (A, 20))
+    patient.report()
+    grid = "1_8_8_0_0_1_0_0_1_0_0_1_0_0_0"
+    query = {"file": patient.exam(exam).facts.viewed_file, "grid": grid, "axis": 0, "index": 0}
+
+    def views_after_fetching(client):
+        for _ in range(2):
+            assert client.get(f"/exams/{exam}/{route}", query_string=query).status_code == 200
+        events = audit.every(store, audit.Filters(action="view", patient=f"record:{patient.id}"))
+        return [(event.actor, event.detail) for event in events]
+
+    reader, admin = log_in("reader"), log_in("admin")
+    by_reader, by_admin = (("reader", f"exam {exam}"), ("admin", f"exam {exam}"))
+    assert views_after_fetching(reader) == [by_reader]
+    admin.get(f"/exams/{exam}")
+    assert views_after_fetching(admin) == [by_reader, by_admin]
+    monkeypatch.setattr(viewings, "COVERED_SECONDS", 0)
+    assert views_after_fetching(reader) == [by_reader, by_admin, by_reader, by_reader]
+
+
 def test_an_export_of_the_trail_is_whole_and_runs_no_formula(log_in, store, monkeypatch):
     monkeypatch.setattr(audit, "ROWS_AT_ONCE", 3)
     KnownPatient(store, PatientID="=1+1").add(0, (B, 12))
@@ -135,6 +161,30 @@ def test_an_export_of_the_trail_is_whole_and_runs_no_formula(log_in, store, monk
         audit.note(store, "ann", audit.Action.VIEW, patient_id=1)
     rows = csv.DictReader(log_in("admin").get("/admin/audit.csv?action=view").text.splitlines())
     assert [row["patient_id"] for row in rows] == ["'=1+1"] * 7
+
+
+def test_a_retried_study_is_queued_and_audited_and_its_page_says_what_came_of_it(log_in, store):
+    def change_job(**values):
+        with store.write() as transaction:
+            jobs.save(transaction, replace(jobs.get(transaction, 1), **values))
+
+    def outcome():
+        update = admin.get("/admin/update?retried=1").json
+        return update["state"], update["words"]
+
+    skip_studies(store, 1)
+    admin = log_in("admin")
+    page = admin.get(post(admin, "/admin/retry", job=1).location).text
+    assert 'data-ask="/admin/update?retried=1">Job 1 is being analysed.' in page
+    with store.read() as transaction:
+        assert jobs.next_due(transaction).id == 1
+    assert [one.detail for one in audit.every(store, audit.Filters(action="queue"))] == ["retried job 1"]
+    change_job(state=JobState.DONE)
+    assert outcome() == ("done", "Job 1 has its result.")
+    change_job(state=JobState.FAILED, reason="an image cannot be decoded", images_since=None)
+    assert outcome() == ("problem", "Job 1 is failed: an image cannot be decoded.")
+    refused = admin.get(post(admin, "/admin/retry", job=1, back="/admin/studies").location).text
+    assert "Not done: the images of job 1 are not here" in refused
 
 
 def test_volumes_and_turnaround_by_day(log_in, patient, store, archive):
