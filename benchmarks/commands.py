@@ -1,6 +1,5 @@
 """Each command from start to exit, on a small and a large input. Generated heads have simulated lesions."""
 
-import itertools
 import os
 import shutil
 import tempfile
@@ -9,18 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.exams import with_lesions
 from benchmarks.tools import median_seconds
 from bmcad.imaging.nifti import write_nifti
-from bmcad.simulation.head import scan
-from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
 from bmcad.storage.store import Store
 from tests.support.known import A, B, KnownPatient
 from tests.support.needs import run
 from tests.support.node import BMCAD, NodeProcess
-from tests.support.scans import head, save, volume
-
-SITES = list(itertools.product((-40, -20, 0, 20, 40), (-44, -22, 0, 22, 44), (8, 30)))
+from tests.support.scans import save, volume
 
 
 def timed(label: str, *arguments: object) -> None:
@@ -33,7 +29,7 @@ def timed(label: str, *arguments: object) -> None:
 
 def images(folder: Path) -> None:
     for count in (1, 50):
-        image = scan(head(7), [Lesion(site, 8, 2, seed) for seed, site in enumerate(SITES[:count])])
+        image = with_lesions(count, diameter_mm=8)
         write_nifti(image, folder / "t1c.nii.gz")
         timed(f"segment, {count} lesions", "segment", folder / "t1c.nii.gz", "--out", folder / "mask.nii.gz")
         for date in ("20260105", "20260406"):

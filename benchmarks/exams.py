@@ -1,7 +1,9 @@
 """The exams that are timed: a real 1 mm whole head, and copies of it that stand for its follow-up."""
 
+import itertools
 import os
 import tempfile
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +15,15 @@ from bmcad.dicom.files import find_files, read_instance
 from bmcad.dicom.stack import Stack
 from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.simulation.head import motion, scan
+from bmcad.simulation.head import generate_head, motion, scan
+from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
 
 LARGE_SHAPE = (300, 512, 512)
 VESSEL_VOXELS = 5
 """What is bright and narrower than this is taken for contrast."""
 BRIGHTEST_TISSUE = 1.25
+LESION_SITES = list(itertools.product((-40, -20, 0, 20, 40), (-44, -22, 0, 22, 44), (8, 30)))
 
 
 def real_head(archive: str, series: str) -> Volume:
@@ -57,10 +61,24 @@ def enlarged(image: Volume) -> Volume:
     return image.resample(Grid.build(LARGE_SHAPE, steps_mm, image.grid.affine[:3, 3]))
 
 
-def study(post: Volume, pre: Volume, month: int) -> list[Dataset]:
-    same = {
-        "StudyInstanceUID": uid.generate_uid(),
-        "FrameOfReferenceUID": uid.generate_uid(),
-        "StudyDate": f"2026{month:02}05",
-    }
-    return mr_series(pre, SeriesDescription="T1 MPRAGE PRE", SeriesNumber=4, **same) + mr_series(post, **same)
+def course(head: Volume, follow_ups: int) -> list[tuple[Volume, Volume]]:
+    """The baseline and each follow-up, after contrast and before. No two have the same shape or voxels."""
+    images = [head, *(moved(head, seed, degrees=8, step_mm=1)[0] for seed in range(follow_ups))]
+    return [(image, before_contrast(image)) for image in images]
+
+
+def studies(exams: Iterable[Sequence[Volume]]) -> list[list[Dataset]]:
+    """A month apart. Each has a post-contrast T1, and perhaps a pre-contrast one."""
+    made = []
+    for month, (post, *before) in enumerate(exams, 1):
+        same = {"StudyInstanceUID": uid.generate_uid(), "StudyDate": f"2026{month:02}05"}
+        made.append(mr_series(post, **same))
+        for pre in before:
+            made[-1] += mr_series(pre, SeriesDescription="T1 MPRAGE PRE", SeriesNumber=4, **same)
+    return made
+
+
+def with_lesions(count: int, diameter_mm: float, seed: int = 0) -> Volume:
+    """A generated head with up to 50 simulated lesions, turned by a few degrees."""
+    lesions = [Lesion(site, diameter_mm, 2, number) for number, site in enumerate(LESION_SITES[:count])]
+    return scan(generate_head(7), lesions, move=motion(np.random.default_rng(seed)), seed=seed)

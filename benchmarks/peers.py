@@ -2,7 +2,7 @@
 
 import socket
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -11,10 +11,29 @@ import SimpleITK as sitk
 import torch
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
-from bmcad.imaging.volume import Array, Volume
+from bmcad.imaging.volume import Array, Grid, Volume
+from bmcad.segmentation.backends import aurora
+from bmcad.segmentation.backends.checkpoints import in_windows
 from bmcad.segmentation.backends.nnunet import build_network
 from bmcad.simulation.pacs import LOOPBACK
 from tests.support.needs import until
+
+
+def deepbet_masker() -> Callable[[Path, Path], None]:
+    """It reads an image's file, and writes the mask's."""
+    from deepbet.bet import BrainExtraction
+    from torch.jit._serialization import load
+
+    torch.jit.load = load  # deepbet calls it, and torch has made it private.
+    extraction = BrainExtraction(no_gpu=True)
+    return lambda image, mask: extraction.run(str(image), mask_path=str(mask))
+
+
+def stock_aurora(brain: Volume) -> None:
+    """In its own windows, over its atlas's box."""
+    atlas = Grid.build(aurora.ATLAS_SHAPE, brain.grid.axes, brain.grid.affine[:3, 3])
+    image = torch.from_numpy(brain.resample(atlas).voxels / brain.voxels.max()).permute(2, 1, 0)
+    in_windows(aurora.aurora_network().eval(), image, aurora.WINDOW, torch.device("cpu"))
 
 
 def nnunet_network() -> torch.nn.Module:
@@ -41,7 +60,8 @@ def nnunet_network() -> torch.nn.Module:
 @torch.inference_mode()
 def tuned_pass(network: torch.nn.Module, brain: Volume, dtype: torch.dtype) -> None:
     """A peer's network, run as bmcad runs its own: once, over the brain's box, channels last."""
-    image = torch.zeros(1, 1, *(-(-n // 32) * 32 for n in brain.grid.shape), dtype=dtype)
+    padded = np.pad(brain.voxels, [(0, -side % 32) for side in brain.grid.shape])
+    image = torch.from_numpy(padded).to(dtype)[None, None]
     network.eval().to(dtype, memory_format=torch.channels_last_3d)(image.to(memory_format=torch.channels_last_3d))
 
 
@@ -53,12 +73,17 @@ def _matrix(turn: Array, centre: Array, shift: Array) -> Array:
 
 def simpleitk_rigid(current: Volume, prior: Volume) -> Array:
     fixed, moving = (one.with_voxels(one.voxels.astype(np.float32)).to_itk() for one in (current, prior))
-    transform = sitk.Euler3DTransform(sitk.CenteredTransformInitializer(fixed, moving, sitk.Euler3DTransform()))
+    by_moments = sitk.CenteredTransformInitializerFilter.MOMENTS
+    transform = sitk.Euler3DTransform(
+        sitk.CenteredTransformInitializer(fixed, moving, sitk.Euler3DTransform(), by_moments)
+    )
     method = sitk.ImageRegistrationMethod()
     method.SetMetricAsMattesMutualInformation(50)
     method.SetMetricSamplingStrategy(method.RANDOM)
-    method.SetMetricSamplingPercentage(0.01, 1)
-    method.SetOptimizerAsGradientDescent(1.0, 100, 1e-6, 10)
+    method.SetMetricSamplingPercentagePerLevel([0.1, 0.02, 0.005], 1)
+    method.MetricUseFixedImageGradientFilterOff()
+    method.MetricUseMovingImageGradientFilterOff()
+    method.SetOptimizerAsRegularStepGradientDescent(2.0, 0.01, 200, gradientMagnitudeTolerance=1e-8)
     method.SetOptimizerScalesFromPhysicalShift()
     method.SetShrinkFactorsPerLevel([4, 2, 1])
     method.SetSmoothingSigmasPerLevel([2, 1, 0])

@@ -2,37 +2,16 @@
 
 import itertools
 import os
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from bmcad.dicom.files import find_files, read_instance
-from bmcad.dicom.stack import Stack
+from benchmarks.exams import moved, real_head
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Array, Volume, apply
 from bmcad.segmentation.brain import BrainMasker
-from bmcad.simulation.head import motion, scan
-
-
-def real_head(archive: str, series: str) -> Volume:
-    with tempfile.TemporaryDirectory() as scratch:
-        files = find_files([Path(os.environ["BMCAD_TEST_DATA"], "dicom", f"{archive}.zip")], Path(scratch))
-        return Stack.build(
-            list(filter(None, (read_instance(path) for path in files if path.match(f"{series}/*"))))
-        ).load()
-
-
-def moved(image: Volume, seed: int, degrees: float, step_mm: float) -> tuple[Volume, Array]:
-    """The head scanned again, turned about its centre and far from its first origin, with other contrast."""
-    rng, centre = np.random.default_rng(seed), np.eye(4)
-    centre[:3, 3] = -image.grid.corners_lps_mm.mean(0)
-    move = motion(rng, degrees, shift_mm=200) @ centre
-    median = np.median(image.voxels[image.voxels > image.voxels.mean()])
-    other = image.with_voxels(400 * (np.maximum(image.voxels, 0) / median) ** rng.uniform(0.75, 1.3))
-    return scan(other, move=move, axes=image.grid.nearest_upright_axes(), spacing_mm=(step_mm, 1, 1), seed=seed), move
 
 
 def worst_error_mm(round_trip: Array, brain: Volume) -> float:

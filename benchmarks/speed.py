@@ -1,6 +1,11 @@
-"""bmcad beside its peers on a real 1 mm whole head. It needs `pip install itk-elastix`, and tests/isolated."""
+"""bmcad beside its peers on a real 1 mm whole head. It needs `pip install itk-elastix`, and tests/isolated.
+
+Usage: python -m benchmarks.speed [PART...]
+"""
 
 import os
+import shutil
+import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -10,32 +15,36 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from deepbet.bet import BrainExtraction
-from torch.jit._serialization import load as load_trace
 
-from benchmarks import peers
-from benchmarks.registration import moved, real_head, worst_error_mm
-from benchmarks.tools import median_seconds, memory_mb, send
+from benchmarks import exams, peers
+from benchmarks.follow_up import follow_ups
+from benchmarks.registration import worst_error_mm
+from benchmarks.tools import median_seconds, send
+from bmcad.config import Config
 from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.imaging.registration import register
-from bmcad.imaging.volume import Grid, Volume
-from bmcad.memory import reuse_freed_memory
+from bmcad.imaging.volume import Volume
+from bmcad.memory import collect_less_often, reuse_freed_memory
+from bmcad.pipeline.examine import Pipeline
+from bmcad.pipeline.record import record
+from bmcad.pipeline.report import issue_reports
 from bmcad.segmentation.backends import aurora
-from bmcad.segmentation.backends.checkpoints import in_windows
 from bmcad.segmentation.brain import BrainMasker
 from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import precision, uses_bf16
-from bmcad.simulation.pacs import Pacs, free_port
+from bmcad.simulation.pacs import free_port
 from bmcad.simulation.series import mr_series
+from bmcad.storage.store import Store
 from tests.peers.conftest import Orthanc
-from tests.support.needs import loopback_only, program, run
-from tests.support.node import BMCAD, NodeProcess, destination
-from tests.support.scans import report_on, save
+from tests.support.needs import loopback_only, program
+from tests.support.node import NodeProcess
+from tests.support.scans import save
 
 CPU = torch.device("cpu")
-QUIET_SECONDS = 0.5
+FOLLOW_UPS = 5
 MOTION_SEEDS = range(10, 17)
+SERIES_SENT = 7
 
 
 def row(what: str, ours: float, peer: str = "", theirs: float | None = None) -> None:
@@ -43,60 +52,76 @@ def row(what: str, ours: float, peer: str = "", theirs: float | None = None) -> 
     print(f"| {what} | {ours:.2f} s | {peer} | {compared} |", flush=True)
 
 
-def follow_up(folder: Path, prior: Volume, current: Volume, device: str = "cpu") -> tuple[float, int]:
-    """Seconds from the end of the quiet time to the last object stored, and the node's peak memory in MB."""
-    folder.mkdir()
-    with closing(Pacs()) as pacs:
-        sections = destination(pacs.port) + f'[analysis]\ndevice = "{device}"\n'
-        with closing(NodeProcess(folder, sections, quiet_seconds=QUIET_SECONDS)) as node:
-            node.start()
-            times = []
-            for month, image in enumerate([prior, current, current, current], 1):
-                images = mr_series(image, StudyDate=f"20260{month}05")
-                pacs.send(node.peer, images)
-                sent = time.perf_counter()
-                report_on(pacs, images)
-                times.append(time.perf_counter() - sent - QUIET_SECONDS)
-            return float(np.median(times[1:])), memory_mb(node.process.pid, "VmHWM") + memory_mb(
-                node.worker_pid(), "VmHWM"
-            )
-
-
-def networks(folder: Path, head: Volume, again: Volume) -> None:
-    torch.jit.load = load_trace  # deepbet calls it, and torch has made it private.
-    extraction = partial(
-        BrainExtraction(no_gpu=True).run, str(folder / "prior.nii"), mask_path=str(folder / "mask.nii")
-    )
-    deepbet = median_seconds(extraction, 3)
-    stock = deepbet + median_seconds(
-        lambda: in_windows(aurora.aurora_network().eval(), torch.zeros(240, 240, 155), aurora.WINDOW, CPU), 1
-    )
+def follow_up(folder: Path, head: Volume) -> None:
+    """With the stages that have a peer. The tuned deepbet is bmcad's own way of running it."""
+    write_nifti(head, folder / "head.nii")
+    deepbet = median_seconds(partial(peers.deepbet_masker(), folder / "head.nii", folder / "mask.nii"), 3)
     theirs = read_nifti(folder / "mask.nii").voxels > 0
+    stock = deepbet + median_seconds(partial(peers.stock_aurora, head.with_voxels(head.voxels * theirs)), 1)
+    studies = exams.studies(exams.course(head, FOLLOW_UPS))
     for name in ["bf16", "fp32"] if uses_bf16(CPU) else ["fp32"]:
         os.environ["BMCAD_FP32"] = str(int(name == "fp32"))
-        row(f"Follow-up exam, {name}", follow_up(folder / name, head, again)[0], "deepbet, then AURORA", stock)
+        whole = follow_ups(folder / name, studies)
         masker, model = BrainMasker(CPU), load_model("default", CPU)
         scan = masker.scan(head)
+        masking, finding = (median_seconds(step) for step in (partial(masker.scan, head), partial(detect, model, scan)))
+        tuned_aurora, tuned_nnunet = (
+            median_seconds(partial(peers.tuned_pass, network, scan.brain, precision(CPU)), 1)
+            for network in (aurora.aurora_network(), peers.nnunet_network())
+        )
         ours = scan.mask.resample(head.grid).voxels > 0.5
         dice = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
-        row(f"Brain mask, {name} (Dice {dice:.3f})", median_seconds(partial(masker.scan, head), 3), "deepbet", deepbet)
-        seconds = median_seconds(partial(detect, model, scan), 3)
-        for peer, network in (("AURORA, tuned", aurora.aurora_network()), ("nnU-Net, tuned", peers.nnunet_network())):
-            row(
-                f"Segmentation, {name}",
-                seconds,
-                peer,
-                median_seconds(partial(peers.tuned_pass, network, scan.brain, precision(CPU)), 1),
-            )
+        row(f"Follow-up, {name} (peak {whole.peak_gb:.1f} GB)", whole.seconds, "deepbet and AURORA", stock)
+        row(f"Follow-up, {name}", whole.seconds, "both, tuned", masking + tuned_aurora)
+        row(f"Brain mask, {name} (Dice {dice:.3f})", masking, "deepbet", deepbet)
+        row(f"Segmentation, {name}", finding, "AURORA, tuned", tuned_aurora)
+        row(f"Segmentation, {name}", finding, "nnU-Net, tuned", tuned_nnunet)
     del os.environ["BMCAD_FP32"]
+
+
+def large(folder: Path, head: Volume) -> None:
+    exam = [exams.enlarged(image) for image in (head, exams.before_contrast(head))]
+    whole = follow_ups(folder / "node", exams.studies([exam] * 4))
+    row(f"Follow-up of 512 x 512 x 300 (peak {whole.peak_gb:.1f} GB)", whole.seconds)
+
+
+def gpu(folder: Path, head: Volume) -> None:
+    if not torch.cuda.is_available():
+        return print("| Follow-up on a GPU | not measured | | | |")
+    course = exams.course(head, FOLLOW_UPS)
+    for name, series in (("with", 2), ("without", 1)):
+        whole = follow_ups(folder / name, exams.studies(exam[:series] for exam in course), "cuda")
+        row(f"Follow-up on a GPU, {name} its pre-contrast T1 (peak {whole.peak_gb:.1f} GB)", whole.seconds)
+    return None
+
+
+def lesions(folder: Path, _: Volume) -> None:
+    """The report alone: from an analysed follow-up to its SEG, SR and picture on disk."""
+    for count in (1, 50):
+        with closing(Store(folder / f"{count}", create=True)) as store:
+            pipeline = Pipeline(store, Config())
+            images = exams.studies([exams.with_lesions(count, 10 - visit, visit)] for visit in range(2))
+            for visit, study in enumerate(images):
+                outcome = pipeline.examine(save(study, folder / f"{count}-{visit}"), final=True)
+                with store.write() as transaction:
+                    patient_id = record(transaction, outcome, announce=True).patient_id
+                if not visit:
+                    issue_reports(store, Config(), patient_id)
+        times = []
+        for repeat in range(5):
+            with closing(Store(shutil.copytree(folder / f"{count}", folder / f"{count}-copy-{repeat}"))) as store:
+                times.append(median_seconds(partial(issue_reports, store, Config(), patient_id, ["picture"]), 1))
+        found = sum(one.outline.kept for one in outcome.analysis.outlines)
+        row(f"A report, {found} of {count} simulated lesions", float(np.median(times)))
 
 
 def registration(folder: Path, head: Volume) -> None:
     """The median time and error over several known motions."""
     masker = BrainMasker(CPU)
     prior, trials = masker.scan(head).brain, defaultdict(list)
+    write_nifti(head, folder / "prior.nii")
     for seed in MOTION_SEEDS:
-        again, move = moved(head, seed, degrees=8, step_mm=1)
+        again, move = exams.moved(head, seed, degrees=8, step_mm=1)
         write_nifti(again, folder / "current.nii")
         methods = {
             "bmcad": partial(lambda current: register(current, prior).matrix, masker.scan(again).brain),
@@ -109,56 +134,52 @@ def registration(folder: Path, head: Volume) -> None:
     ours, error = np.median(trials.pop("bmcad"), axis=0)
     for name, results in trials.items():
         seconds, theirs = np.median(results, axis=0)
-        row(f"Registration (error {error:.3f} mm)", ours, f"{name} (error {theirs:.3f} mm)", seconds)
+        worst = max(error_mm for _, error_mm in results)
+        row(f"Registration (error {error:.3f} mm)", ours, f"{name} ({theirs:.3f} mm, at most {worst:.2f})", seconds)
 
 
 def receiving(folder: Path, head: Volume) -> None:
-    for repeat in range(3):
-        save(mr_series(head), folder / str(repeat))
-    with closing(NodeProcess(folder, quiet_seconds=600)) as node:
-
-        def seconds(port: int) -> float:
-            folders = iter(range(3))
-            return median_seconds(
-                lambda: send(node.peer.model_copy(update={"port": port}), folder / str(next(folders))), 3
-            )
-
-        ours, port = seconds(node.start().port), free_port()
-        with peers.stock_pynetdicom(folder) as stock:
-            row("Receiving a series, synced", ours, "pynetdicom, not synced", seconds(stock))
-        with peers.listening(["env", "TCP_NODELAY=1", program("storescp", "dcmtk"), "-od", folder, port], port):
-            row("Receiving a series, synced", ours, "DCMTK, not synced", seconds(port))
-        os.environ["TCP_NODELAY"] = "1"
-        orthanc = Orthanc(folder / "orthanc", route=False)
-        row("Receiving a series, synced", ours, "Orthanc, synced", seconds(orthanc.port))
+    """Each series goes to every receiver in turn, so that a slow spell falls on all."""
+    os.environ["TCP_NODELAY"] = "1"
+    port, times = free_port(), defaultdict(list)
+    with (
+        closing(NodeProcess(folder, quiet_seconds=600)) as node,
+        peers.stock_pynetdicom(folder) as stock_port,
+        peers.listening([program("storescp", "dcmtk"), "-od", folder, port], port),
+        (orthanc := Orthanc(folder / "orthanc", route=False)).process,
+    ):
+        ports = {
+            "bmcad": node.start().port,
+            "Orthanc, synced": orthanc.port,
+            "pynetdicom, not synced": stock_port,
+            "DCMTK, not synced": port,
+        }
+        for repeat in range(SERIES_SENT):
+            save(mr_series(head), folder / str(repeat))
+            for name, own_port in ports.items():
+                os.sync()
+                peer = node.peer.model_copy(update={"port": own_port})
+                times[name].append(median_seconds(partial(send, peer, folder / str(repeat)), 1))
         orthanc.process.kill()
-        row("`bmcad --help`", median_seconds(lambda: run(*BMCAD, "--help")))
-        row("`bmcad status`", median_seconds(lambda: node.command("status")))
+    ours = float(np.median(times.pop("bmcad")))
+    for name, theirs in times.items():
+        row("Receiving a series, synced", ours, name, float(np.median(theirs)))
 
 
-def main() -> None:
-    loopback_only()
+PARTS = {part.__name__: part for part in (follow_up, large, gpu, lesions, registration, receiving)}
+
+
+def main(names: list[str]) -> None:
+    if "receiving" in names:
+        loopback_only()
     reuse_freed_memory()
-    head = real_head("remind-022", "t1-post")
-    again, _ = moved(head, seed=0, degrees=8, step_mm=1)
+    collect_less_often()
+    head = exams.real_head("remind-022", "t1-post")
     print("| What | bmcad | Peer | Its time | Ratio |\n|---|---|---|---|---|")
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        write_nifti(head, folder / "prior.nii")
-        receiving(folder / "receiving", head)
-        registration(folder, head)
-        networks(folder, head, again)
-        shape = np.array([300, 512, 512])
-        large = head.resample(
-            Grid.build(shape, head.grid.affine[:3, :3] * head.grid.shape / shape, head.grid.affine[:3, 3])
-        )
-        seconds, megabytes = follow_up(folder / "large", large, large)
-        row(f"Follow-up exam of 512 x 512 x 300 (peak memory {megabytes / 1024:.1f} GB)", seconds)
-        if torch.cuda.is_available():
-            row("Follow-up exam on a GPU", follow_up(folder / "gpu", head, again, "cuda")[0])
-        else:
-            print("| Follow-up exam on a GPU | not measured | | | |")
+    for name in names:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](Path(scratch), head)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:] or list(PARTS))

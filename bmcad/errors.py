@@ -25,9 +25,5 @@ class UnknownPatientError(BmcadError):
     """No patient has the name that was given."""
 
 
-class OutOfDateError(BmcadError):
-    """A person acted on something that has changed since it was shown to them."""
-
-
 class DamagedError(BmcadError):
     """The database, or a stored file, is not as it was written."""

@@ -5,11 +5,11 @@ import traceback
 import warnings
 from pathlib import Path
 
-QUOTING_LIBRARIES = ("pynetdicom", "pydicom", "highdicom", "nibabel", "urllib3")
+QUOTING_LIBRARIES = ("pynetdicom", "pydicom", "nibabel", "urllib3")
 
 
 def ignore_header_warnings() -> None:
-    warnings.filterwarnings("ignore", module=r"(pydicom|highdicom|pynetdicom)(\.|$)")
+    warnings.filterwarnings("ignore", module=r"(pydicom|pynetdicom)(\.|$)")
 
 
 def silence_libraries() -> None:

@@ -10,17 +10,19 @@ from dataclasses import dataclass
 from typing import Any
 
 from pydicom import Dataset, uid
-from pynetdicom import AE, _config, evt
+from pynetdicom import AE, PYNETDICOM_IMPLEMENTATION_UID, _config, evt
 from pynetdicom.transport import RequestHandler, ThreadedAssociationServer
 
 from bmcad import limits
 from bmcad.config import Node
+from bmcad.dicom.encoding import encoded_group
 from bmcad.dicom.header import dataset_of, is_own, number, text
 from bmcad.dicom.pixels import SYNTAXES
 from bmcad.errors import BmcadError
 from bmcad.network.commitment import PUSH_MODEL
-from bmcad.network.patches import adopt_server, make_prompt, refuse_syntaxes
+from bmcad.network.patches import adopt_server, make_prompt, refuse_syntaxes, serve_promptly
 from bmcad.network.peers import PDU_BYTES, VERIFICATION, tls_context
+from bmcad.storage.checksums import PREAMBLE_BYTES
 from bmcad.storage.turned_away import Notice, Outcome
 
 log = logging.getLogger(__name__)
@@ -52,7 +54,7 @@ class Receiver:
     def on_store(self, event: evt.Event) -> Any:
         try:
             is_wanted = event.request.AffectedSOPClassUID in self.sop_classes
-            why_dropped = self.keep(_checked_header(event), event.encoded_dataset()) if is_wanted else NOT_USED
+            why_dropped = self.keep(_checked_header(event), _as_file(event)) if is_wanted else NOT_USED
         except RefusedError as error:
             return self._refuse(event, error.status, str(error))
         except BmcadError as error:
@@ -109,6 +111,21 @@ def _notice(event: evt.Event, outcome: Outcome, reason: str) -> Notice:
     names = (text(header, key)[:LONGEST_TEXT] for key in keys)
     reason = OWN_RESULT if reason == NOT_USED and is_own(header) else reason
     return Notice(outcome, uid.UID(event.request.AffectedSOPClassUID or "").name, reason, _caller(event), *names)
+
+
+def _as_file(event: evt.Event) -> bytes:
+    """pynetdicom's own way takes as long as syncing the file does."""
+    meta = encoded_group(
+        "FileMetaInformationGroupLength",
+        {
+            "FileMetaInformationVersion": b"\0\1",
+            "MediaStorageSOPClassUID": event.request.AffectedSOPClassUID,
+            "MediaStorageSOPInstanceUID": event.request.AffectedSOPInstanceUID,
+            "TransferSyntaxUID": event.context.transfer_syntax,
+            "ImplementationClassUID": PYNETDICOM_IMPLEMENTATION_UID,
+        },
+    )
+    return bytes(PREAMBLE_BYTES) + b"DICM" + meta + event.encoded_dataset(include_meta=False)
 
 
 def _checked_header(event: evt.Event) -> Dataset:
@@ -174,6 +191,7 @@ def listen(
     ae.network_timeout, ae.acse_timeout = IDLE_SECONDS, HANDSHAKE_SECONDS
     handlers: list[Any] = [
         (evt.EVT_CONN_OPEN, make_prompt),
+        (evt.EVT_CONN_OPEN, serve_promptly),
         (evt.EVT_REQUESTED, receiver.on_request),
         (evt.EVT_REJECTED, receiver.on_rejection),
         (evt.EVT_PDU_RECV, receiver.on_packet),

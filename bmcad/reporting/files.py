@@ -3,6 +3,7 @@
 import io
 import shutil
 from collections.abc import Collection
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,16 +32,24 @@ def write_result(
     folder: Path, issue: Issue, source: Source, findings: Findings, images: Images, extras: Collection[str]
 ) -> dict[str, Any]:
     """Write the SEG, the SR, summary.png and any extra kinds. Returns the objects' UIDs, in the order to send them."""
-    picture, encoded = draw_summary(issue.study, findings, images, issue.changes), io.BytesIO()
-    objects = _objects(issue, source, findings, images, picture, extras) if source.is_dicom else {}
-    if "pdf" in extras:
-        from bmcad.reporting.document import render_pdf
+    picture = draw_summary(issue.study, findings, images, issue.changes)
+    durable.make_folder(folder)
+    with ThreadPoolExecutor() as pool:
+        saved = pool.submit(_write_picture, folder / PICTURE, picture)
+        objects = _objects(issue, source, findings, images, picture, extras) if source.is_dicom else {}
+        if "pdf" in extras:
+            from bmcad.reporting.document import render_pdf
 
-        objects["pdf"] = build_pdf(issue, render_pdf(issue.study, findings, images, issue.changes))
-    uids = _write(folder, {kind: objects[kind] for kind in SENDING_ORDER if kind in objects})
-    picture.save(encoded, "PNG", compress_level=2)
-    durable.write_file(folder / PICTURE, encoded.getvalue())
+            objects["pdf"] = build_pdf(issue, render_pdf(issue.study, findings, images, issue.changes))
+        uids = _write(folder, {kind: objects[kind] for kind in SENDING_ORDER if kind in objects})
+    saved.result()
     return uids
+
+
+def _write_picture(path: Path, picture: Image) -> None:
+    encoded = io.BytesIO()
+    picture.save(encoded, "PNG", compress_level=1)
+    durable.write_file(path, encoded.getbuffer())
 
 
 def _objects(
@@ -62,6 +71,7 @@ def _objects(
 
 
 def write_not_analysed(folder: Path, issue: Issue, reason: str) -> dict[str, Any]:
+    durable.make_folder(folder)
     return _write(folder, {"sr": build_not_analysed_sr(issue, reason)})
 
 
@@ -83,7 +93,6 @@ def copy_out(report: Path | None, out: Path) -> None:
 
 
 def _write(folder: Path, objects: dict[str, Dataset]) -> dict[str, Any]:
-    durable.make_folder(folder)
     for kind, dataset in objects.items():
         encoded = io.BytesIO()
         dataset.save_as(encoded, enforce_file_format=True)

@@ -33,6 +33,7 @@ from bmcad.storage.store import LOCK, Store
 
 log = logging.getLogger(__name__)
 
+QUIET_CHECK_SECONDS = 0.05
 OTHER_TASKS = 6
 """Those that the scheduler runs beside the deliveries. Each has a thread, so that none waits for another."""
 
@@ -83,7 +84,7 @@ def running_node(
                 return "the dispatcher has stopped"
             return disk_problem(store, config) or dispatcher.problem or auditor.problem()
 
-        scheduler.add_job(take_up_quiet_studies, "interval", seconds=0.1)
+        scheduler.add_job(take_up_quiet_studies, "interval", seconds=QUIET_CHECK_SECONDS)
         scheduler.add_job(intake.delete_old_images, "interval", hours=1, next_run_time=dt.datetime.now(dt.UTC))
         for task in (auditor.step, intake.notices.save, commitments.answer_those_due):
             scheduler.add_job(task, "interval", seconds=1, next_run_time=dt.datetime.now(dt.UTC))

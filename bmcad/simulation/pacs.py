@@ -3,13 +3,15 @@
 import socket
 import threading
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from pydicom import Dataset
 from pynetdicom import AE, AllStoragePresentationContexts, build_context, evt
 
 from bmcad.config import Peer
 from bmcad.errors import BmcadError
-from bmcad.network.peers import VERIFICATION, associate
+from bmcad.network.patches import make_prompt
+from bmcad.network.peers import PDU_BYTES, VERIFICATION, associate
 
 LOOPBACK = "127.0.0.1"
 
@@ -27,7 +29,9 @@ class Pacs:
         self.arrived = threading.Condition()
         ae = AE(self.title)
         ae.supported_contexts = [*AllStoragePresentationContexts, build_context(VERIFICATION)]
-        server = ae.start_server((LOOPBACK, port), block=False, evt_handlers=[(evt.EVT_C_STORE, self.keep)])
+        ae.maximum_pdu_size = PDU_BYTES
+        handlers: list[Any] = [(evt.EVT_CONN_OPEN, make_prompt), (evt.EVT_C_STORE, self.keep)]
+        server = ae.start_server((LOOPBACK, port), block=False, evt_handlers=handlers)
         assert server is not None
         self.port: int = server.server_address[1]
         self.close = ae.shutdown

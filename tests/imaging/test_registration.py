@@ -9,6 +9,7 @@ from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
 from tests.support.scans import head
 from tests.support.spoilings import averaged, with_mass
+from tests.support.tensors import in_tensor
 
 
 def brain_of(image):
@@ -32,10 +33,14 @@ def test_a_turned_far_off_head_on_thick_slices_is_recovered_the_same_way_twice(t
     assert found.succeeded
     assert np.linalg.norm(apply(found.matrix @ move, points) - points, axis=1).max() < 1
     assert np.array_equal(register(current, prior).matrix, found.matrix)
+    as_on_a_gpu = register(in_tensor(current), in_tensor(prior))
+    assert np.abs(apply(as_on_a_gpu.matrix @ np.linalg.inv(found.matrix), points) - points).max() < 0.05
 
 
 def test_two_people_are_refused(two_people):
-    assert not register(*map(brain_of, two_people)).succeeded
+    brains = list(map(brain_of, two_people))
+    assert not register(*brains).succeeded
+    assert not register(*map(in_tensor, brains)).succeeded
 
 
 @pytest.mark.parametrize("case", ["Brats18_CBICA_APR_1", "Brats18_CBICA_ASW_1"])

@@ -1,22 +1,25 @@
 """The summary picture as a Secondary Capture image, for viewers that draw no SEG."""
 
-import highdicom as hd
-import numpy as np
 from PIL import Image
-from pydicom import Dataset
+from pydicom import Dataset, uid
 
-from bmcad.reporting.objects.common import Issue
+from bmcad.reporting.objects.common import Issue, date_and_time, pixel_module
 
 
 def build_capture(issue: Issue, picture: Image.Image) -> Dataset:
-    capture = hd.sc.SCImage(
-        pixel_array=np.asarray(picture),
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        study_instance_uid=issue.study.uid,
-        patient_orientation=("L", "P"),
-        **issue.arguments("picture"),
+    colour = {"SamplesPerPixel": 3, "PhotometricInterpretation": "RGB", "PlanarConfiguration": 0}
+    capture = issue.build(
+        "picture",
+        uid.SecondaryCaptureImageStorage,
+        "summary",
+        **date_and_time("Content"),
+        **{**pixel_module(picture.height, picture.width, bits=8), **colour},
+        Modality="OT",
+        ImageType=["DERIVED", "SECONDARY", "OTHER"],
+        ConversionType="SYN",
+        BodyPartExamined="BRAIN",
+        PatientOrientation=["L", "P"],
+        BurnedInAnnotation="YES",
     )
-    capture.BodyPartExamined, capture.BurnedInAnnotation, capture.ConversionType = "BRAIN", "YES", "SYN"
-    return issue.finish(capture, "summary")
+    capture.add_new("PixelData", "OB", picture.tobytes())
+    return capture

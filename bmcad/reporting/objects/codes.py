@@ -1,16 +1,27 @@
 """The coded concepts of the reports. Those that no standard has are in a private scheme."""
 
-from pydicom import Dataset
-from pydicom.sr.coding import Code
+from typing import NamedTuple
 
-from bmcad.dicom.header import dataset_of
+from bmcad.dicom.encoding import Item
 from bmcad.imaging.places import Place, Region
 from bmcad.rano.model import Category
+
+
+class Code(NamedTuple):
+    value: str
+    scheme: str
+    meaning: str
+
 
 PRIVATE = "99BMCAD"
 
 MEASUREMENT_REPORT = Code("126000", "DCM", "Imaging Measurement Report")
+LANGUAGE = Code("121049", "DCM", "Language of Content Item and Descendants")
 ENGLISH = Code("en", "RFC5646", "English")
+OBSERVER_TYPE = Code("121005", "DCM", "Observer Type")
+OBSERVER_UID = Code("121012", "DCM", "Device Observer UID")
+OBSERVER_NAME = Code("121013", "DCM", "Device Observer Name")
+OBSERVER_MODEL = Code("121015", "DCM", "Device Observer Model Name")
 DEVICE = Code("121007", "DCM", "Device")
 PROCESSING_EQUIPMENT = Code("109102", "DCM", "Processing Equipment")
 PROCEDURE_REPORTED = Code("121058", "DCM", "Procedure reported")
@@ -54,6 +65,28 @@ NON_TARGET: dict[Category | None, Code] = {
     Category.PD: Code("112047", "DCM", "Non-Target Lesion Progressive Disease"),
 }
 
+MEASUREMENT_GROUP = Code("125007", "DCM", "Measurement Group")
+TRACKING_IDENTIFIER = Code("112039", "DCM", "Tracking Identifier")
+TRACKING_UID = Code("112040", "DCM", "Tracking Unique Identifier")
+FINDING_CATEGORY = Code("276214006", "SCT", "Finding category")
+FINDING_SITE = Code("363698007", "SCT", "Finding Site")
+LATERALITY = Code("272741003", "SCT", "Laterality")
+ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
+ENHANCING_LESION = Code("C113842", "NCIt", "Enhancing Lesion")
+METASTASIS = Code("14799000", "SCT", "Neoplasm, Secondary")
+
+ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+ALGORITHM_NAME = Code("111001", "DCM", "Algorithm Name")
+ALGORITHM_PARAMETERS = Code("111002", "DCM", "Algorithm Parameters")
+ALGORITHM_VERSION = Code("111003", "DCM", "Algorithm Version")
+SEGMENTATION = Code("113076", "DCM", "Segmentation")
+REFERENCED_SEGMENT = Code("121191", "DCM", "Referenced Segment")
+SOURCE = Code("260753009", "SCT", "Source")
+SOURCE_SERIES = Code("121232", "DCM", "Source Series for Segmentation")
+SOURCE_FOR_PROCESSING = Code("121322", "DCM", "Source image for image processing operation")
+
+TIME_POINT = Code("C2348792", "UMLS", "Time Point")
+TIME_POINT_TYPE = Code("126072", "DCM", "Time Point Type")
 BASELINE = Code("C1442488", "UMLS", "Baseline")
 LONG_AXIS = Code("103339001", "SCT", "Long Axis")
 SHORT_AXIS = Code("103340004", "SCT", "Short Axis")
@@ -96,5 +129,10 @@ def site_of(place: Place | None) -> Code:
     return REGION_SITES.get(place.region, DEEP_SITES.get(place.name, BRAIN)) if place else BRAIN
 
 
-def coded(code: Code) -> Dataset:
-    return dataset_of(CodeValue=code.value, CodingSchemeDesignator=code.scheme_designator, CodeMeaning=code.meaning)
+def finding_of(is_metastasis: bool) -> Code:
+    return METASTASIS if is_metastasis else ENHANCING_LESION
+
+
+def coded(code: Code) -> list[Item]:
+    """As a code sequence."""
+    return [{"CodeValue": code.value, "CodingSchemeDesignator": code.scheme, "CodeMeaning": code.meaning}]

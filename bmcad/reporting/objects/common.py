@@ -1,14 +1,18 @@
 """What all of one report's objects share."""
 
+import datetime as dt
+import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from pydicom import Dataset
-from pydicom.sr.coding import Code
+from pydicom.charset import convert_encodings, default_encoding
+from pydicom.datadict import dictionary_VR
 from pydicom.uid import generate_uid
 from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR
 
 from bmcad import __version__
+from bmcad.dicom.encoding import Item, sequence_element
 from bmcad.dicom.header import DEVICE_UID, MANUFACTURER, Study, dataset_of
 from bmcad.dicom.source import Slice, Source, study_dataset
 from bmcad.imaging.volume import Array
@@ -17,10 +21,10 @@ from bmcad.reporting.objects.codes import PROCESSING_EQUIPMENT, coded
 
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf", "prior", "difference")
 FIRST_SERIES_NUMBER = 9900
-
-ALTERED_STRUCTURE = Code("49755003", "SCT", "Morphologically Abnormal Structure")
-ENHANCING_LESION = Code("C113842", "NCIt", "Enhancing Lesion")
-METASTASIS = Code("14799000", "SCT", "Neoplasm, Secondary")
+SERIES_NUMBERS_A_VERSION = 10
+PRODUCT = {"Manufacturer": MANUFACTURER, "ManufacturerModelName": "bmcad", "SoftwareVersions": __version__}
+ALGORITHM = {**PRODUCT, "PurposeOfReferenceCodeSequence": coded(PROCESSING_EQUIPMENT), "DeviceUID": DEVICE_UID}
+"""Archives that follow IHE AI Results find a product's objects by this item."""
 
 
 @dataclass(frozen=True)
@@ -36,87 +40,83 @@ class Issue:
     uids: dict[str, dict[str, str]] = field(default_factory=dict)
     """By kind, where the report is written again."""
 
-    def arguments(self, kind: str) -> dict[str, Any]:
-        """The constructor arguments that every highdicom object takes."""
-        known = self.uids.get(kind, {})
-        return {
-            "series_instance_uid": known.get("series_uid") or generate_uid(None),
-            "series_number": FIRST_SERIES_NUMBER + 10 * (self.version - 1) + KINDS.index(kind),
-            "sop_instance_uid": known.get("sop_instance_uid") or generate_uid(None),
-            "instance_number": 1,
-            "manufacturer": MANUFACTURER,
-            "manufacturer_model_name": "bmcad",
-            "software_versions": __version__,
-            "device_serial_number": "none",
+    def build(self, kind: str, sop_class_uid: str, title: str, **elements: Any) -> Dataset:
+        """An object with the patient and study exactly as received. Each sequence is given as a list of `Item`."""
+        known, amended = self.uids.get(kind, {}), f" v{self.version}" if self.version > 1 else ""
+        elements |= {
+            **PRODUCT,
+            **date_and_time("InstanceCreation"),
+            "SOPClassUID": sop_class_uid,
+            "SOPInstanceUID": known.get("sop_instance_uid") or generate_uid(None),
+            "SeriesInstanceUID": known.get("series_uid") or generate_uid(None),
+            "SeriesNumber": FIRST_SERIES_NUMBER + SERIES_NUMBERS_A_VERSION * (self.version - 1) + KINDS.index(kind),
+            "SeriesDescription": f"bmcad {title}{amended}: {SHORT_DISCLAIMER}",
+            "InstanceNumber": 1,
+            "DeviceSerialNumber": "none",
+            "ContentQualification": "RESEARCH",
+            "ContributingEquipmentSequence": [ALGORITHM],
         }
-
-    def blank(self, kind: str, sop_class_uid: str) -> Dataset:
-        """The start of an object that highdicom does not build."""
-        arguments = self.arguments(kind)
-        dataset = self.stand_in(arguments["series_instance_uid"], sop_class_uid, arguments["sop_instance_uid"])
-        dataset.SeriesNumber, dataset.InstanceNumber = arguments["series_number"], arguments["instance_number"]
-        dataset.Manufacturer, dataset.SoftwareVersions = MANUFACTURER, __version__
-        return dataset
-
-    def finish(self, dataset: Dataset, title: str) -> Dataset:
-        """Put the patient and study in exactly as received, and say what the object is."""
-        dataset.update(study_dataset(self.study))
-        amended = f" v{self.version}" if self.version > 1 else ""
-        dataset.SeriesDescription = f"bmcad {title}{amended}: {SHORT_DISCLAIMER}"
-        dataset.ContentQualification = "RESEARCH"
-        dataset.ContributingEquipmentSequence = [_algorithm(), *dataset.get("ContributingEquipmentSequence", [])]
-        # Some archives refuse UTF-8, so it is declared only where it is needed.
-        if all(str(element.value).isascii() for element in dataset.iterall() if element.VR in CUSTOMIZABLE_CHARSET_VR):
-            del dataset.SpecificCharacterSet
-        return dataset
-
-    def stand_in(self, series_uid: str, sop_class_uid: str, sop_instance_uid: str) -> Dataset:
-        """A source for highdicom to copy from. It refuses names and IDs that archives hold, so those go in after."""
+        sequences = {key: elements.pop(key) for key in list(elements) if dictionary_VR(key) == "SQ"}
         dataset = study_dataset(self.study)
-        for keyword in ("PatientName", "ReferringPhysicianName", "PatientID", "StudyID", "AccessionNumber"):
-            setattr(dataset, keyword, "")
-        dataset.StudyInstanceUID, dataset.SeriesInstanceUID = self.study.uid, series_uid
-        dataset.SOPClassUID, dataset.SOPInstanceUID = sop_class_uid, sop_instance_uid
+        dataset.update(dataset_of(**elements))
+        # Some archives refuse UTF-8, so it is declared only where it is needed.
+        texts = [str(element.value) for element in dataset if element.VR in CUSTOMIZABLE_CHARSET_VR]
+        if json.dumps([texts, sequences], ensure_ascii=False).isascii():
+            del dataset.SpecificCharacterSet
+        for keyword, items in sequences.items():
+            if items is not None:
+                dataset[keyword] = sequence_element(keyword, items)
+        # pydicom then writes the sequences' bytes as they are.
+        encodings = dataset.get("SpecificCharacterSet")
+        dataset.set_original_encoding(False, True, convert_encodings(encodings) if encodings else default_encoding)
         return dataset
 
 
-def _algorithm() -> Dataset:
-    """Archives that follow IHE AI Results find a product's objects by this item."""
-    return dataset_of(
-        PurposeOfReferenceCodeSequence=[coded(PROCESSING_EQUIPMENT)],
-        Manufacturer=MANUFACTURER,
-        ManufacturerModelName="bmcad",
-        SoftwareVersions=__version__,
-        DeviceUID=DEVICE_UID,
-    )
+def date_and_time(prefix: str) -> Item:
+    """Now, in a pair of elements such as ContentDate and ContentTime."""
+    now = dt.datetime.now()
+    return {f"{prefix}Date": f"{now:%Y%m%d}", f"{prefix}Time": f"{now:%H%M%S}"}
 
 
-def image_plane(source: Source) -> Dataset:
-    """What all of the source's slices share."""
-    grid = source.grid
-    return dataset_of(
-        Modality="MR",
-        FrameOfReferenceUID=source.frame_of_reference_uid,
-        Rows=grid.shape[1],
-        Columns=grid.shape[2],
-        PixelSpacing=decimals(grid.spacing_mm[1:]),
-        SliceThickness=decimals(grid.spacing_mm[:1])[0],
-        ImageOrientationPatient=decimals(grid.axes.T[[2, 1]]),
-    )
+def pixel_module(rows: int, columns: int, bits: int, is_signed: bool = False) -> Item:
+    """Of a grey image."""
+    return {
+        "Rows": rows,
+        "Columns": columns,
+        "SamplesPerPixel": 1,
+        "PhotometricInterpretation": "MONOCHROME2",
+        "BitsAllocated": bits,
+        "BitsStored": bits,
+        "HighBit": bits - 1,
+        "PixelRepresentation": int(is_signed),
+    }
 
 
-def image_reference(image: Slice, with_frame: bool = True) -> Dataset:
-    dataset = Dataset()
-    dataset.ReferencedSOPClassUID, dataset.ReferencedSOPInstanceUID = image.sop_class_uid, image.sop_instance_uid
-    if image.frame_number and with_frame:
-        dataset.ReferencedFrameNumber = image.frame_number
-    return dataset
+def pixel_measures(source: Source) -> Item:
+    step_mm, *pixel_mm = decimals(source.grid.spacing_mm)
+    return {"PixelSpacing": pixel_mm, "SliceThickness": step_mm}
 
 
-def instance_references(source: Source) -> list[Dataset]:
+def orientation(source: Source) -> Item:
+    return {"ImageOrientationPatient": decimals(source.grid.axes.T[[2, 1]])}
+
+
+def position(source: Source, index: int) -> Item:
+    return {"ImagePositionPatient": decimals(source.grid.to_lps([index, 0, 0]))}
+
+
+def reference(sop_class_uid: str, sop_instance_uid: str, **more: Any) -> Item:
+    return {"ReferencedSOPClassUID": sop_class_uid, "ReferencedSOPInstanceUID": sop_instance_uid, **more}
+
+
+def image_reference(image: Slice) -> Item:
+    return reference(image.sop_class_uid, image.sop_instance_uid, ReferencedFrameNumber=image.frame_number)
+
+
+def instance_references(source: Source) -> list[Item]:
     """One for each of the source's files."""
-    files = {image.sop_instance_uid: image for image in source.slices}
-    return [image_reference(image, with_frame=False) for image in files.values()]
+    files = dict.fromkeys((image.sop_class_uid, image.sop_instance_uid) for image in source.slices)
+    return [reference(*uids) for uids in files]
 
 
 def decimals(values: Array) -> list[str]:

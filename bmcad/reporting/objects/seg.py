@@ -1,74 +1,128 @@
 """The lesions as a BINARY Segmentation on the source's own grid."""
 
-import highdicom as hd
+from collections.abc import Iterator
+
 import numpy as np
 from pydicom import Dataset, uid
-from pydicom.sr.coding import Code
+from scipy import ndimage
 
 from bmcad import __version__
+from bmcad.dicom.encoding import Item
 from bmcad.dicom.source import Source
 from bmcad.imaging.volume import Array
 from bmcad.reporting.lesion_words import location
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
 from bmcad.reporting.objects import codes, common
-from bmcad.reporting.objects.common import Issue, decimals, image_plane, image_reference, instance_references
-from bmcad.reporting.pictures.canvas import ROLE_COLOURS
-from bmcad.tracking.findings import Findings
+from bmcad.reporting.objects.codes import coded
+from bmcad.reporting.objects.common import Issue
+from bmcad.reporting.pictures.canvas import ROLE_COLOURS, Colour
+from bmcad.tracking.findings import Findings, LesionFinding
 
-ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+DIMENSIONS = (
+    ("SegmentIdentificationSequence", "ReferencedSegmentNumber", "Referenced Segment Number"),
+    ("PlanePositionSequence", "ImagePositionPatient", "Image Position Patient"),
+)
+SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
 def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -> Dataset:
     """`labels` holds i + 1 for `findings.shown[i]`. Segments count from 1; their names carry the lesion numbers."""
-    algorithm = hd.AlgorithmIdentificationSequence(
-        "bmcad", ARTIFICIAL_INTELLIGENCE, __version__, parameters={"model": findings.model}
+    grid, frames = source.grid, list(_frames(labels))
+    ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}, reverse=True), 1)}
+    # Frames follow one another bit by bit, with no padding to a whole byte.
+    pixels = np.packbits([labels[index] == segment for segment, index in frames], axis=None, bitorder="little")
+    (between_mm,) = common.decimals(np.abs(grid.affine[:3, :1].T @ np.cross(*grid.axes.T[1:])))
+    organisation = {"DimensionOrganizationUID": uid.generate_uid(None)}
+    seg = issue.build(
+        "seg",
+        uid.SegmentationStorage,
+        "lesions",
+        **common.date_and_time("Content"),
+        **common.pixel_module(grid.shape[1], grid.shape[2], bits=1),
+        Modality="SEG",
+        ImageType=["DERIVED", "PRIMARY"],
+        FrameOfReferenceUID=source.frame_of_reference_uid,
+        PositionReferenceIndicator="",
+        LossyImageCompression="00",
+        PresentationLUTShape="IDENTITY",
+        ContentLabel="BMCAD",
+        ContentDescription=f"Enhancing lesions: {SHORT_DISCLAIMER}",
+        ContentCreatorName="bmcad^automatic",
+        SegmentationType="BINARY",
+        SegmentsOverlap="NO",
+        SegmentSequence=[_segment(findings, lesion, segment) for segment, lesion in enumerate(findings.shown, 1)],
+        ReferencedSeriesSequence=[
+            {"SeriesInstanceUID": source.series_uid, "ReferencedInstanceSequence": common.instance_references(source)}
+        ],
+        DimensionOrganizationSequence=[organisation],
+        DimensionIndexSequence=[
+            organisation
+            | {"FunctionalGroupPointer": group, "DimensionIndexPointer": element, "DimensionDescriptionLabel": label}
+            for group, element, label in DIMENSIONS
+        ],
+        SharedFunctionalGroupsSequence=[
+            {
+                "PlaneOrientationSequence": [common.orientation(source)],
+                "PixelMeasuresSequence": [{**common.pixel_measures(source), "SpacingBetweenSlices": between_mm}],
+            }
+        ],
+        NumberOfFrames=len(frames),
+        PerFrameFunctionalGroupsSequence=[_frame(source, segment, index, ranks[index]) for segment, index in frames],
     )
-    segments = [
-        hd.seg.SegmentDescription(
-            segment_number=segment,
-            segment_label=f"Lesion {lesion.number}",
-            segmented_property_category=common.ALTERED_STRUCTURE,
-            segmented_property_type=common.METASTASIS if findings.metastases_established else common.ENHANCING_LESION,
-            algorithm_type="SEMIAUTOMATIC" if lesion.outlined_by_reader else "AUTOMATIC",
-            algorithm_identification=algorithm,
-            tracking_uid=lesion.tracking_uid,
-            tracking_id=f"Lesion {lesion.number}",
-            anatomic_regions=[codes.site_of(lesion.place)],
-            display_color=hd.color.CIELabColor.from_rgb(*ROLE_COLOURS[findings.emphasis(lesion)]),
-        )
-        for segment, lesion in enumerate(findings.shown, 1)
-    ]
-    for segment, lesion in zip(segments, findings.shown, strict=True):
-        segment.SegmentDescription = location(lesion)
-        if side := codes.SIDES.get(lesion.side):
-            segment.AnatomicRegionSequence[0].AnatomicRegionModifierSequence = [codes.coded(side)]
-    used = np.flatnonzero(labels.any(axis=(1, 2))).tolist()
-    seg = hd.seg.Segmentation(
-        source_images=[_tidy_slice(issue, source, index) for index in used],
-        pixel_array=labels[used],
-        segmentation_type="BINARY",
-        segment_descriptions=segments,
-        content_label="BMCAD",
-        content_description=f"Enhancing lesions: {SHORT_DISCLAIMER}",
-        content_creator_name="bmcad^automatic",
-        **issue.arguments("seg"),
-    )
-    stand_ins = [
-        frame.DerivationImageSequence[0].SourceImageSequence[0] for frame in seg.PerFrameFunctionalGroupsSequence
-    ]
-    indices = [int(stand_in.ReferencedSOPInstanceUID.rpartition(".")[2]) for stand_in in stand_ins]
-    for stand_in, index in zip(stand_ins, indices, strict=True):
-        stand_in.update(image_reference(source.slices[index]))
-    seg.ReferencedSeriesSequence[0].ReferencedInstanceSequence = instance_references(source)
-    seg.pop("SourceImageSequence", None)
-    return issue.finish(seg, "lesions")
+    seg.add_new("PixelData", "OB", pixels.tobytes() + bytes(len(pixels) % 2))
+    return seg
 
 
-def _tidy_slice(issue: Issue, source: Source, index: int) -> Dataset:
-    """highdicom refuses much that scanners write, so it gets regular single-frame slices, named by their index."""
-    grid = source.grid
-    dataset = issue.stand_in(source.series_uid, uid.MRImageStorage, f"2.25.1.{index}")
-    dataset.update(image_plane(source))
-    (dataset.SpacingBetweenSlices,) = decimals(np.abs(grid.affine[:3, :1].T @ np.cross(*grid.axes.T[1:])))
-    dataset.ImagePositionPatient = decimals(grid.to_lps([index, 0, 0]))
-    return dataset
+def _frames(labels: Array) -> Iterator[tuple[int, int]]:
+    """Each segment with each slice that it reaches, from the last slice to the first."""
+    for segment, box in enumerate(ndimage.find_objects(labels), 1):
+        reached = box[0].start + np.flatnonzero((labels[box] == segment).any(axis=(1, 2))) if box else np.empty(0)
+        yield from ((segment, index) for index in reversed(reached.tolist()))
+
+
+def _segment(findings: Findings, lesion: LesionFinding, segment: int) -> Item:
+    (site,), side = coded(codes.site_of(lesion.place)), codes.SIDES.get(lesion.side)
+    algorithm = {
+        "AlgorithmFamilyCodeSequence": coded(codes.ARTIFICIAL_INTELLIGENCE),
+        "AlgorithmName": "bmcad",
+        "AlgorithmVersion": __version__,
+        "AlgorithmParameters": f"model={findings.model}",
+    }
+    return {
+        "SegmentNumber": segment,
+        "SegmentLabel": f"Lesion {lesion.number}",
+        "SegmentDescription": location(lesion),
+        "SegmentedPropertyCategoryCodeSequence": coded(codes.ALTERED_STRUCTURE),
+        "SegmentedPropertyTypeCodeSequence": coded(codes.finding_of(findings.metastases_established)),
+        "SegmentAlgorithmType": "SEMIAUTOMATIC" if lesion.outlined_by_reader else "AUTOMATIC",
+        "SegmentAlgorithmName": "bmcad",
+        "SegmentationAlgorithmIdentificationSequence": [algorithm],
+        "TrackingID": f"Lesion {lesion.number}",
+        "TrackingUID": lesion.tracking_uid,
+        "AnatomicRegionSequence": [{**site, "AnatomicRegionModifierSequence": coded(side) if side else None}],
+        "RecommendedDisplayCIELabValue": cielab(ROLE_COLOURS[findings.emphasis(lesion)]),
+    }
+
+
+def _frame(source: Source, segment: int, index: int, rank: int) -> Item:
+    image = {
+        **common.image_reference(source.slices[index]),
+        "SpatialLocationsPreserved": "YES",
+        "PurposeOfReferenceCodeSequence": coded(codes.SOURCE_FOR_PROCESSING),
+    }
+    return {
+        "DerivationImageSequence": [
+            {"SourceImageSequence": [image], "DerivationCodeSequence": coded(codes.SEGMENTATION)}
+        ],
+        "FrameContentSequence": [{"DimensionIndexValues": [segment, rank]}],
+        "PlanePositionSequence": [common.position(source, index)],
+        "SegmentIdentificationSequence": [{"ReferencedSegmentNumber": segment}],
+    }
+
+
+def cielab(colour: Colour) -> list[int]:
+    """From sRGB, each scaled to 16 bits. The white is D65, as viewers take it. No colour of bmcad's is near black."""
+    linear = ((np.divide(colour, 255) + 0.055) / 1.055) ** 2.4
+    x, y, z = np.cbrt(SRGB_TO_XYZ @ linear / SRGB_TO_XYZ.sum(1))
+    lightness, red, yellow = 116 * y - 16, 500 * (x - y), 200 * (y - z)
+    return [round(0xFFFF * share) for share in (lightness / 100, (red + 128) / 255, (yellow + 128) / 255)]

@@ -7,12 +7,12 @@ import datetime as dt
 
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
-from scipy import ndimage
 
-from bmcad.dicom.header import dataset_of, derived_uid
+from bmcad.dicom.header import derived_uid
 from bmcad.dicom.source import Source
-from bmcad.imaging.volume import Array, Volume
-from bmcad.reporting.objects.common import Issue, decimals, image_plane, image_reference
+from bmcad.imaging.filters import dilated
+from bmcad.imaging.volume import Volume
+from bmcad.reporting.objects.common import Issue, image_reference, orientation, pixel_measures, pixel_module, position
 from bmcad.reporting.pictures.images import Images
 from bmcad.storage.heads import LEVELS_PER_MEDIAN
 
@@ -23,6 +23,10 @@ PRIOR_WINDOW, DIFFERENCE_WINDOW = (1200, 2400), (0, 1600)
 """Centre and width."""
 RIM_VOXELS = 2
 """Around the brain, so that the difference shows the dura too."""
+UNKNOWN_OF_A_DERIVED_IMAGE = (
+    "PatientPosition", "PositionReferenceIndicator", "ScanOptions", "MRAcquisitionType", "RepetitionTime", "EchoTime",
+    "EchoTrainLength",
+)  # fmt: skip
 
 
 def build_series(kind: str, issue: Issue, source: Source, images: Images, prior_date: dt.date) -> Dataset:
@@ -37,52 +41,45 @@ def build_series(kind: str, issue: Issue, source: Source, images: Images, prior_
         derivation = f"This exam minus that of {prior_date}. Bright is more enhancement now, and dark is less."
     values = shown.resample(source.grid).voxels
     values *= BRAIN_MEDIAN / LEVELS_PER_MEDIAN
-    dataset = _series(issue, kind, source, values.round(out=values).astype("<i2"))
-    dataset.ImageType = ["DERIVED", "SECONDARY", "REFORMATTED" if kind == "prior" else "SUBTRACTION"]
-    dataset.WindowCenter, dataset.WindowWidth = window
-    dataset.DerivationDescription = dataset.ImageComments = derivation
-    return issue.finish(dataset, title)
+    slices = [
+        {
+            "InstanceNumber": one.shown_number,
+            "ReferencedImageSequence": [image_reference(one)],
+            **position(source, index),
+        }
+        for index, one in enumerate(source.slices)
+    ]
+    dataset = issue.build(
+        kind,
+        uid.MRImageStorage,
+        title,
+        **pixel_module(source.shape[1], source.shape[2], bits=16, is_signed=True),
+        **pixel_measures(source),
+        **orientation(source),
+        **dict.fromkeys(UNKNOWN_OF_A_DERIVED_IMAGE),
+        Modality="MR",
+        FrameOfReferenceUID=source.frame_of_reference_uid,
+        ImageType=["DERIVED", "SECONDARY", "REFORMATTED" if kind == "prior" else "SUBTRACTION"],
+        DerivationDescription=derivation,
+        ImageComments=derivation,
+        WindowCenter=window[0],
+        WindowWidth=window[1],
+        BodyPartExamined="BRAIN",
+        ScanningSequence="RM",
+        SequenceVariant="NONE",
+        NumberOfFrames=len(slices),
+        PerFrameFunctionalGroupsSequence=slices,
+    )
+    dataset.add_new("PixelData", "OW", values.round(out=values).astype("<i2").tobytes())
+    return dataset
 
 
 def _difference(images: Images, prior: Volume) -> Volume:
     """Zero outside the brain, and where the prior has no image."""
     now = images.head.levels
     before = prior.resample(now.grid, outside=np.nan).voxels
-    is_compared = ndimage.maximum_filter(images.head.inside.voxels, 2 * RIM_VOXELS + 1) & (before > 0)
+    is_compared = dilated(images.head.inside.voxels, 2 * RIM_VOXELS + 1) & (before > 0)
     return now.with_voxels(np.where(is_compared, now.voxels - before, np.float32(0)))
-
-
-def _series(issue: Issue, kind: str, source: Source, pixels: Array) -> Dataset:
-    dataset, grid = issue.blank(kind, uid.MRImageStorage), source.grid
-    slices = [
-        dataset_of(
-            InstanceNumber=one.shown_number,
-            ImagePositionPatient=decimals(grid.to_lps([index, 0, 0])),
-            ReferencedImageSequence=[image_reference(one)],
-        )
-        for index, one in enumerate(source.slices)
-    ]
-    dataset.update(image_plane(source))
-    dataset.update(
-        dataset_of(
-            BodyPartExamined="BRAIN",
-            PatientPosition="",
-            PositionReferenceIndicator="",
-            ScanningSequence="RM",
-            SequenceVariant="NONE",
-            **dict.fromkeys(["ScanOptions", "MRAcquisitionType", "RepetitionTime", "EchoTime", "EchoTrainLength"]),
-            SamplesPerPixel=1,
-            PhotometricInterpretation="MONOCHROME2",
-            BitsAllocated=16,
-            BitsStored=16,
-            HighBit=15,
-            PixelRepresentation=1,
-            NumberOfFrames=len(slices),
-            PerFrameFunctionalGroupsSequence=slices,
-            PixelData=pixels.tobytes(),
-        )
-    )
-    return dataset
 
 
 def instances_in(stored: Dataset) -> list[Dataset]:

@@ -1,5 +1,6 @@
 """One axial slice of a head, with outlines, as radiologists see it: the patient's right on the left."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +12,7 @@ from bmcad.imaging.volume import Array, Grid, Volume
 from bmcad.reporting.pictures.canvas import TEXT, Colour, write
 
 WHITE_LEVEL = 150
+SAMPLE_MM = 0.4
 
 
 def plane(axes: Array, centre_lps_mm: ArrayLike, width_mm: float, pixels: int) -> Grid:
@@ -24,11 +26,19 @@ def close_up_mm(long_axis_mm: float) -> float:
     return max(40, 2.2 * long_axis_mm)
 
 
+def _grey(levels: Volume, view: Grid) -> Image.Image:
+    """A close-up has many pixels to a voxel. It is sampled more coarsely, and enlarged."""
+    pixels, pixel_mm = view.shape[2], view.spacing_mm[2]
+    centre = view.corners_lps_mm.mean(0)
+    sampled = plane(view.axes, centre, pixels * pixel_mm, min(pixels, math.ceil(pixels * pixel_mm / SAMPLE_MM)))
+    grey = np.clip(levels.resample(sampled).voxels[0] * (255 / WHITE_LEVEL), 0, 255).astype(np.uint8)
+    return Image.fromarray(grey).resize((pixels, pixels), Image.Resampling.BILINEAR)
+
+
 def tile(
     levels: Volume, view: Grid, outlines: Sequence[tuple[Volume, Colour]] = (), sides: bool = False
 ) -> Image.Image:
-    grey = levels.resample(view).voxels[0]
-    image = Image.fromarray(np.clip(grey * (255 / WHITE_LEVEL), 0, 255).astype(np.uint8)).convert("RGB")
+    image = _grey(levels, view).convert("RGB")
     for level_set, colour in outlines:
         box = view.box_around(level_set.grid.corners_lps_mm, margin_mm=level_set.grid.spacing_mm.max() / 2)
         if 0 not in view.crop(box).shape:
