@@ -3,12 +3,13 @@
 import itertools
 import os
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import torch
-from pydicom import Dataset, uid
+from pydicom import Dataset, dcmread, uid
 from scipy import ndimage
 
 from bmcad.dicom.files import find_files, read_instance
@@ -26,12 +27,29 @@ BRIGHTEST_TISSUE = 1.25
 LESION_SITES = list(itertools.product((-40, -20, 0, 20, 40), (-44, -22, 0, 22, 44), (8, 30)))
 
 
-def real_head(archive: str, series: str) -> Volume:
+@contextmanager
+def _unpacked(archive: str, series: str) -> Iterator[list[Path]]:
     with tempfile.TemporaryDirectory() as scratch:
         files = find_files([Path(os.environ["BMCAD_TEST_DATA"], "dicom", f"{archive}.zip")], Path(scratch))
-        return Stack.build(
-            list(filter(None, (read_instance(path) for path in files if path.match(f"{series}/*"))))
-        ).load()
+        yield [path for path in files if path.match(f"{series}/*")]
+
+
+def real_head(archive: str, series: str) -> Volume:
+    with _unpacked(archive, series) as paths:
+        return Stack.build(list(filter(None, map(read_instance, paths)))).load()
+
+
+def as_a_new_study(archive: str, series: str) -> list[Dataset]:
+    """A real series under new UIDs, since an archive spares itself an image that it has."""
+    with _unpacked(archive, series) as paths:
+        images, study_uid, series_uid = list(map(dcmread, paths)), uid.generate_uid(), uid.generate_uid()
+    for image in images:
+        image.StudyInstanceUID, image.SeriesInstanceUID, image.SOPInstanceUID = (
+            study_uid,
+            series_uid,
+            uid.generate_uid(),
+        )
+    return images
 
 
 def moved(image: Volume, seed: int, degrees: float, step_mm: float) -> tuple[Volume, Array]:

@@ -34,7 +34,6 @@ from bmcad.segmentation.catalogue import load_model
 from bmcad.segmentation.detection import detect
 from bmcad.segmentation.device import precision, uses_bf16
 from bmcad.simulation.pacs import free_port
-from bmcad.simulation.series import mr_series
 from bmcad.storage.store import Store
 from tests.peers.conftest import Orthanc
 from tests.support.needs import loopback_only, program
@@ -45,6 +44,7 @@ CPU = torch.device("cpu")
 FOLLOW_UPS = 5
 MOTION_SEEDS = range(10, 17)
 SERIES_SENT = 7
+RECEIVED = {"anonymised headers": ("remind-022", "t1-post"), "a scanner's headers": ("vendors", "ge-t1")}
 
 
 def row(what: str, ours: float, peer: str = "", theirs: float | None = None) -> None:
@@ -138,10 +138,10 @@ def registration(folder: Path, head: Volume) -> None:
         row(f"Registration (error {error:.3f} mm)", ours, f"{name} ({theirs:.3f} mm, at most {worst:.2f})", seconds)
 
 
-def receiving(folder: Path, head: Volume) -> None:
+def receiving(folder: Path, _: Volume) -> None:
     """Each series goes to every receiver in turn, so that a slow spell falls on all."""
     os.environ["TCP_NODELAY"] = "1"
-    port, times = free_port(), defaultdict(list)
+    port = free_port()
     with (
         closing(NodeProcess(folder, quiet_seconds=600)) as node,
         peers.stock_pynetdicom(folder) as stock_port,
@@ -154,16 +154,18 @@ def receiving(folder: Path, head: Volume) -> None:
             "pynetdicom, not synced": stock_port,
             "DCMTK, not synced": port,
         }
-        for repeat in range(SERIES_SENT):
-            save(mr_series(head), folder / str(repeat))
-            for name, own_port in ports.items():
-                os.sync()
-                peer = node.peer.model_copy(update={"port": own_port})
-                times[name].append(median_seconds(partial(send, peer, folder / str(repeat)), 1))
+        for what, series in RECEIVED.items():
+            times = defaultdict(list)
+            for repeat in range(SERIES_SENT):
+                save(exams.as_a_new_study(*series), files := folder / f"{what} {repeat}")
+                for name, own_port in ports.items():
+                    os.sync()
+                    peer = node.peer.model_copy(update={"port": own_port})
+                    times[name].append(median_seconds(partial(send, peer, files), 1))
+            ours = float(np.median(times.pop("bmcad")))
+            for name, theirs in times.items():
+                row(f"Receiving, synced: {what}", ours, name, float(np.median(theirs)))
         orthanc.process.kill()
-    ours = float(np.median(times.pop("bmcad")))
-    for name, theirs in times.items():
-        row("Receiving a series, synced", ours, name, float(np.median(theirs)))
 
 
 PARTS = {part.__name__: part for part in (follow_up, large, gpu, lesions, registration, receiving)}

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import fft, ndimage
@@ -10,6 +11,7 @@ from scipy import fft, ndimage
 from bmcad.imaging.filters import dilated, eroded, local_mean, smoothed_within
 from bmcad.imaging.measure import on_grid
 from bmcad.imaging.volume import Array, Volume
+from bmcad.threads import side_by_side
 
 SLICE_STEP = 4
 FINE_MM, COARSE_MM, BACKGROUND_MM = 0.8, 2, 7
@@ -53,7 +55,7 @@ def quality_of(head: Volume, median: float, brain_mask: Volume, lesions: Iterabl
         voxels[box][dilated(outlined, LESION_MARGIN_VOXELS)] = 0
     inside = voxels > 0
     core = eroded(inside, (1, EDGE_VOXELS, EDGE_VOXELS))
-    fine, coarse, background = (_smoothed(voxels, inside, mm) for mm in (FINE_MM, COARSE_MM, BACKGROUND_MM))
+    fine, coarse, background = side_by_side(partial(_smoothed, voxels, inside), (FINE_MM, COARSE_MM, BACKGROUND_MM))
     background = np.maximum(background, LEAST_BACKGROUND)
     detail = core * (fine - coarse) / background
     enhancement, vessel_detail = _brightest(coarse / background - 1, core), _brightest(detail, core)
@@ -80,18 +82,20 @@ def _brightest(values: Array, core: Array) -> float:
 def _scalp_detail(head: Array, in_brain: Array) -> Array:
     """The fine detail of all that lies around the brain. A skull-stripped image has none."""
     around = (head > 0) & ~dilated(in_brain, (1, EDGE_VOXELS, EDGE_VOXELS))
-    return around * (_smoothed(head, around, FINE_MM) - _smoothed(head, around, COARSE_MM))
+    fine, coarse = side_by_side(partial(_smoothed, head, around), (FINE_MM, COARSE_MM))
+    return around * (fine - coarse)
 
 
 def _ghosting(brain_detail: Array, scalp_detail: Array) -> float:
     """The brightest ghosts in the brain are those of the scalp's fat."""
     brain, head = (one.clip(-GHOST_CEILING, GHOST_CEILING) for one in (brain_detail, brain_detail + scalp_detail))
-    peaks = []
-    for axis in (1, 2):
+
+    def peak_along(axis: int) -> float:
         length = fft.next_fast_len(2 * brain.shape[axis], real=True)
         spectrum = fft.rfft(brain, length, axis) * fft.rfft(head, length, axis).conj()
         correlation = fft.irfft(spectrum.sum(tuple({0, 1, 2} - {axis})), length)
         # Anatomy repeats itself too, but never at one exact shift.
         spikes = correlation - ndimage.grey_opening(correlation, GHOST_WIDTH_MM)
-        peaks.append(spikes[LEAST_GHOST_SHIFT_MM:-LEAST_GHOST_SHIFT_MM].max(initial=0))
-    return float(max(peaks) / (np.linalg.norm(brain) * np.linalg.norm(head) + 1e-9))
+        return spikes[LEAST_GHOST_SHIFT_MM:-LEAST_GHOST_SHIFT_MM].max(initial=0)
+
+    return float(max(side_by_side(peak_along, (1, 2))) / (np.sqrt(np.sum(brain**2) * np.sum(head**2)) + 1e-9))

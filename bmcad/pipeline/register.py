@@ -14,6 +14,7 @@ from bmcad.imaging.volume import Volume
 from bmcad.storage import outlines
 from bmcad.storage.heads import LEVELS_PER_MEDIAN, Head, load_head
 from bmcad.storage.store import Store, Transaction
+from bmcad.threads import side_by_side
 from bmcad.tracking.history import Alignment, Exam, History
 from bmcad.tracking.limits import references
 
@@ -64,12 +65,15 @@ def _looked_at(
         _imaged(history, one, head, model, level_sets) for one, head in ((exam, own_head), (prior, prior_head))
     )
     views, ratios, to_prior = dict(alignment.views), dict(alignment.contrast_ratios), alignment.matrix
-    for key in own_keys - set(views):
-        views[key] = other_view(level_sets[key], own, before, to_prior)
-    for key in prior_keys - set(views):
-        views[key] = other_view(level_sets[key], before, own, np.linalg.inv(to_prior))
-    for key in own_keys - set(ratios):
-        ratios[key] = contrast_ratio(level_sets[key], own_head.levels, prior_head.levels, to_prior)
+
+    def look_at(key: int) -> None:
+        here, there, to_there = (own, before, to_prior) if key in own_keys else (before, own, np.linalg.inv(to_prior))
+        if key not in views:
+            views[key] = other_view(level_sets[key], here, there, to_there)
+        if key in own_keys and key not in ratios:
+            ratios[key] = contrast_ratio(level_sets[key], own_head.levels, prior_head.levels, to_prior)
+
+    side_by_side(look_at, own_keys | prior_keys)
     qualities = alignment.qualities or (_quality(history, exam, own), _quality(history, prior, before))
     return replace(alignment, qualities=qualities, views=views, contrast_ratios=ratios)
 

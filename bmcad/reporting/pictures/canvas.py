@@ -59,10 +59,12 @@ def write(
 
 
 def paragraph(words: str, width: int, size: int, colour: Colour = TEXT) -> Image.Image:
-    lines = [""]
+    lines, used = [""], 0.0
     for word in words.split():
-        if lines[-1] and font(size).getlength(f"{lines[-1]} {word}") > width:
+        used += (length := font(size).getlength(f"{word} "))
+        if lines[-1] and used > width:
             lines.append("")
+            used = length
         lines[-1] = f"{lines[-1]} {word}".strip()
     pitch = round(size * 1.35)
     image = Image.new("RGB", (width, pitch * len(lines)), BACKGROUND)

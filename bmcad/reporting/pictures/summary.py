@@ -24,6 +24,7 @@ from bmcad.reporting.pictures.canvas import (
 from bmcad.reporting.pictures.curve import draw_curve, draw_lesion_curves
 from bmcad.reporting.pictures.images import Images
 from bmcad.reporting.pictures.tiles import close_up_mm, plane, tile
+from bmcad.threads import side_by_side
 from bmcad.tracking.findings import Findings, LesionFinding
 
 # In pixels.
@@ -47,7 +48,7 @@ def draw_summary(study: Study, findings: Findings, images: Images, changes: Sequ
         listed = lesions[:MAX_ROWS]
         rows = math.ceil(len(listed) / table_count)
         tables = [_table(findings, listed[start : start + rows]) for start in range(0, len(listed), rows)]
-        cards = [lesion_card(findings, lesion, images) for lesion in lesions[:MAX_CARDS]]
+        cards = side_by_side(lambda lesion: lesion_card(findings, lesion, images), lesions[:MAX_CARDS])
         parts += [arranged(tables, table_count, GAP), arranged(cards, cards_across, GAP)]
     more = [f"{len(lesions) - MAX_CARDS} more lesions are in the structured report."] * (len(lesions) > MAX_CARDS)
     small_print = [" ".join([*more, *narrative.comparison(findings)]), *narrative.caveats(findings)]
