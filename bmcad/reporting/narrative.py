@@ -8,12 +8,16 @@ from bmcad.rano.lesion_course import Change
 from bmcad.rano.model import Category, naming
 from bmcad.reporting.lesion_words import short_location
 from bmcad.reporting.words import number_of, person
+from bmcad.tracking.exam_facts import GIVEN_OUTLINES
 from bmcad.tracking.findings import Findings, LesionFinding
 
 DISCLAIMER = (
     "Automatic and unverified. For research use only: bmcad is not a medical device, and this is not a signed report."
 )
 SHORT_DISCLAIMER = "automatic, unverified, research use"
+NOT_ASSESSED = "Not assessed: leptomeningeal spread, the skull, haemorrhage, T2/FLAIR."
+MEASURED_MISSES = {"default 84eac546": "in testing it missed most metastases under 5 mm and a fifth of the larger"}
+"""By a model's name, which changes with its weights and its threshold. The figures are in docs/model.md."""
 CATEGORY_NAMES = {
     Category.CR: "complete response",
     Category.PR: "partial response",
@@ -115,10 +119,18 @@ def comparison(findings: Findings) -> list[str]:
 
 def caveats(findings: Findings) -> list[str]:
     """Two lines: on the exam, and on the model."""
-    entered = f"Entered by a reader: {'; '.join(findings.entered)}." if findings.entered else None
-    return [
-        f"{entered or 'Imaging only: steroids and clinical state are not known.'} "
-        "Not assessed: leptomeningeal spread, the skull, haemorrhage, T2/FLAIR.",
-        "The model cannot tell a metastasis from another enhancing tumour, and in testing it missed most "
-        "metastases under 5 mm and a fifth of the larger.",
-    ]
+    return [f"{_what_was_entered(findings)} {NOT_ASSESSED}", _on_the_model(findings.model)]
+
+
+def _what_was_entered(findings: Findings) -> str:
+    if not findings.entered:
+        return "Imaging only: steroids and clinical state are not known."
+    unknown = f" Not known: {', '.join(findings.not_entered)}." if findings.not_entered else ""
+    return f"Entered by a reader: {'; '.join(findings.entered)}.{unknown}"
+
+
+def _on_the_model(model: str) -> str:
+    if model == GIVEN_OUTLINES:
+        return "The outlines were given, and no model looked for other lesions."
+    misses = MEASURED_MISSES.get(model, "it may miss metastases, above all small ones")
+    return f"The model cannot tell a metastasis from another enhancing tumour, and {misses}."

@@ -10,7 +10,7 @@ from bmcad.rano.model import Assessment, Category, Presence, TimePoint
 from bmcad.tracking.decisions import InForce
 from bmcad.tracking.findings import Findings, PlanFinding, SumOfTargets
 from bmcad.tracking.history import Exam
-from bmcad.tracking.knowledge import entered, knowledge_of
+from bmcad.tracking.knowledge import entered, knowledge_of, not_entered
 from bmcad.tracking.lesion_findings import LesionsOfExam
 from bmcad.tracking.notes import notes_on, quality_notes
 from bmcad.tracking.observing import Observer
@@ -74,6 +74,7 @@ class Comparison:
             notes=notes_on(exam, self.timeline),
             quality=quality_notes(self.time_points[exam.id], self.time_points, assessment),
             entered=entered(self.knowledge, exam.id, exam.date),
+            not_entered=not_entered(self.knowledge, exam.id),
             metastases_established=self.knowledge.metastases or self.criteria.only_metastases,
             may_have_earlier_exams=bool(self.history.earlier_lookalikes(exam)),
         )

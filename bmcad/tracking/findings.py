@@ -104,6 +104,8 @@ class Findings:
     """What limits this exam, in words."""
     entered: tuple[str, ...] = ()
     """What people have added that images cannot show."""
+    not_entered: tuple[str, ...] = ()
+    """Which of steroids and clinical state nobody has added."""
     metastases_established: bool = False
     may_have_earlier_exams: bool = False
     """Under a record that is like the patient's."""

@@ -52,7 +52,13 @@ def entered(knowledge: Knowledge, exam_id: int, date: dt.date | None) -> tuple[s
         for one in knowledge.treatments
         if date and one.date < date and one.plan is None
     ]
-    for name, values in (("steroids", knowledge.steroids), ("clinical state", knowledge.clinical)):
-        if exam_id in values:
-            lines.append(f"{name} {values[exam_id].replace('-', ' ')}")
+    lines += [f"{name} {value.replace('-', ' ')}" for name, value in _states(knowledge, exam_id).items() if value]
     return tuple(lines)
+
+
+def not_entered(knowledge: Knowledge, exam_id: int) -> tuple[str, ...]:
+    return tuple(name for name, value in _states(knowledge, exam_id).items() if value is None)
+
+
+def _states(knowledge: Knowledge, exam_id: int) -> dict[str, str | None]:
+    return {"steroids": knowledge.steroids.get(exam_id), "clinical state": knowledge.clinical.get(exam_id)}

@@ -1,0 +1,41 @@
+"""What is not known reaches the headline, the text or the category."""
+
+import datetime as dt
+from dataclasses import replace
+
+import pytest
+
+from bmcad.rano.model import Steroids, Therapy
+from bmcad.reporting import narrative
+from bmcad.reporting.report_text import report_text
+from bmcad.segmentation.catalogue import model_folder
+from bmcad.segmentation.stored import model_name, read_card
+from bmcad.tracking.exam_facts import GIVEN_OUTLINES
+from tests.support.known import A, KnownPatient
+
+pytestmark = pytest.mark.usefixtures("aligned_heads")
+
+
+@pytest.fixture
+def patient(store):
+    return KnownPatient(store)
+
+
+def test_only_the_shipped_weights_are_given_their_measured_misses(patient):
+    findings, folder = patient.findings(patient.add(0, (A, 15))), model_folder("default")
+    shipped, retrained, given = (
+        narrative.caveats(replace(findings, model=model))[1]
+        for model in (model_name(folder, read_card(folder)), "default 00000000", GIVEN_OUTLINES)
+    )
+    assert "in testing it missed" in shipped
+    assert "it may miss metastases" in retrained
+    assert "no model looked" in given
+
+
+def test_an_entered_treatment_does_not_make_steroids_known(patient):
+    _, second = patient.add(0, (A, 15)), patient.add(60, (A, 15))
+    patient.report()
+    patient.decide(lambda reader: reader.treatment(Therapy.SYSTEMIC, dt.date(2026, 1, 9), []))
+    assert "Not known: steroids, clinical state." in report_text(patient.findings(second))
+    patient.decide(lambda reader: reader.steroids(Steroids.NONE, second))
+    assert "Not known: clinical state." in report_text(patient.findings(second))
