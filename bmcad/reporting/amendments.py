@@ -60,7 +60,7 @@ OF_EXAM: Statements = {
     "entered": ("What readers entered", _listed),
     "plans_in_doubt": ("The list of plans that may have treated other lesions", _listed),
     "metastases_established": ("The diagnosis", _either("metastases", "not established")),
-    "may_have_earlier_exams": ("A like record with earlier exams", _either("known", "not known")),
+    "may_have_earlier_exams": ("The list of earlier exams", _either("perhaps incomplete", "not in doubt")),
 }
 OF_LESION: Statements = {
     "role": ("role", _plain),

@@ -52,7 +52,7 @@ def impression(findings: Findings) -> list[str]:
         *_the_rest(findings),
         *_on_treatment(findings),
         *findings.quality,
-        *(["There may be earlier exams under another record."] if findings.may_have_earlier_exams else []),
+        *(["There may be earlier exams, which were not compared."] if findings.may_have_earlier_exams else []),
     ]
 
 

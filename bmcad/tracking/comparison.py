@@ -76,7 +76,7 @@ class Comparison:
             entered=entered(self.knowledge, exam.id, exam.date),
             not_entered=not_entered(self.knowledge, exam.id),
             metastases_established=self.knowledge.metastases or self.criteria.only_metastases,
-            may_have_earlier_exams=bool(self.history.earlier_lookalikes(exam)),
+            may_have_earlier_exams=exam.lacks_priors or bool(self.history.earlier_lookalikes(exam)),
         )
 
     def _best_before(self, exam: Exam) -> list[int]:

@@ -108,7 +108,7 @@ class Findings:
     """Which of steroids and clinical state nobody has added."""
     metastases_established: bool = False
     may_have_earlier_exams: bool = False
-    """Under a record that is like the patient's."""
+    """In an archive that did not supply them, or under a record that is like the patient's."""
 
     @property
     def shown(self) -> list[LesionFinding]:

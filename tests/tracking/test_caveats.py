@@ -10,6 +10,8 @@ from bmcad.reporting import narrative
 from bmcad.reporting.report_text import report_text
 from bmcad.segmentation.catalogue import model_folder
 from bmcad.segmentation.stored import model_name, read_card
+from bmcad.storage import exams
+from bmcad.storage.states import Priors
 from bmcad.tracking.exam_facts import GIVEN_OUTLINES
 from tests.support.known import A, KnownPatient
 
@@ -39,3 +41,13 @@ def test_an_entered_treatment_does_not_make_steroids_known(patient):
     assert "Not known: steroids, clinical state." in report_text(patient.findings(second))
     patient.decide(lambda reader: reader.steroids(Steroids.NONE, second))
     assert "Not known: clinical state." in report_text(patient.findings(second))
+
+
+def test_priors_that_the_archive_did_not_supply_stand_in_the_headline(store, patient):
+    exam = patient.add(0, (A, 15))
+    for priors, more in ((Priors.UNAVAILABLE, "; there may be earlier exams"), (Priors.FETCHED, "")):
+        with store.write() as transaction:
+            exams.want_priors(transaction, exam)
+            exams.settle_priors(transaction, exam, priors)
+        assert patient.report() == [exam]
+        assert patient.reports[0].result["headline"] == f"Baseline: 1 enhancing lesion{more}"
