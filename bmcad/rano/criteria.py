@@ -58,9 +58,9 @@ def reaches(value: float, threshold: float) -> bool:
     return value >= threshold - 1e-9
 
 
-def outgrew(long_axis_mm: float, rejected_mm: float, criteria: Criteria) -> bool:
-    """Whether a lesion is too large to be what a reader rejected at another exam."""
-    return reaches(long_axis_mm - rejected_mm, max(criteria.growth_mm, OUTGROWN_RISE * rejected_mm))
+def outgrew(long_axis_mm: float, set_aside_mm: float, criteria: Criteria) -> bool:
+    """Whether a lesion is too large to be the spot that was rejected, or left out, at another exam."""
+    return reaches(long_axis_mm - set_aside_mm, max(criteria.growth_mm, OUTGROWN_RISE * set_aside_mm))
 
 
 def dwarfs(long_axis_mm: float, seen_mm: float) -> bool:

@@ -54,6 +54,8 @@ def headline(findings: Findings) -> str:
     parts = [verdict(findings), *(_named(kind, lesions) for kind, lesions in worse(findings).items())]
     if findings.assessment.equivocal:
         parts.append(f"equivocal {naming(findings.assessment.equivocal)}")
+    if bright := [one.number for one in findings.shown if not (one.counts or one.previous_outline_keys)]:
+        parts.append(f"{naming(bright)} as bright before contrast, and not counted")
     if findings.may_have_earlier_exams:
         parts.append("there may be earlier exams")
     return "; ".join(parts)

@@ -10,10 +10,10 @@ from bmcad.reporting import narrative
 from bmcad.reporting.report_text import report_text
 from bmcad.segmentation.catalogue import model_folder
 from bmcad.segmentation.stored import model_name, read_card
-from bmcad.storage import exams
+from bmcad.storage import exams, outlines
 from bmcad.storage.states import Priors
 from bmcad.tracking.exam_facts import GIVEN_OUTLINES
-from tests.support.known import A, KnownPatient
+from tests.support.known import A, B, KnownPatient
 
 pytestmark = pytest.mark.usefixtures("aligned_heads")
 
@@ -51,3 +51,17 @@ def test_priors_that_the_archive_did_not_supply_stand_in_the_headline(store, pat
             exams.settle_priors(transaction, exam, priors)
         assert patient.report() == [exam]
         assert patient.reports[0].result["headline"] == f"Baseline: 1 enhancing lesion{more}"
+
+
+def test_a_spot_that_is_bright_before_contrast_is_named_when_new_and_bars_a_response_once_it_grows(store, patient):
+    patient.add(0, (A, 15))
+    later = [patient.add(day, (B, long_axis_mm)) for day, long_axis_mm in ((60, 8), (120, 10), (180, 12))]
+    with store.write() as transaction:
+        for key, stored in outlines.of_exams(transaction, later).items():
+            outlines.set_measures(transaction, key, replace(stored.outline, bright_before_contrast=True))
+    patient.report()
+    new, same, grown = (narrative.headline(patient.findings(exam)) for exam in later)
+    assert [patient.category(exam) for exam in later] == ["CR", "CR", "SD"]
+    assert new.endswith("; lesion 2 as bright before contrast, and not counted")
+    assert "lesion 2" not in same
+    assert grown.endswith("; equivocal lesion 2")
