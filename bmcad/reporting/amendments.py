@@ -74,6 +74,7 @@ OF_LESION: Statements = {
     "bright_before_contrast": ("brightness before contrast", _either("as great", "less or unknown")),
     "past_treatments": ("treatment", _listed),
     "earlier_dose_gy": ("earlier dose", _in("Gy")),
+    "earlier_dose_is_partial": ("sum of earlier doses", _either("incomplete", "not in doubt")),
     "surface": ("contact with a surface", _plain),
 }
 

@@ -68,8 +68,9 @@ def _about(findings: Findings, lesion: LesionFinding, is_treatment_stated: bool)
     sentences = [", ".join(_earlier_sizes(findings, lesion))]
     if (lesion.treatments or (lesion.outline and lesion.counts)) and not is_treatment_stated:
         sentences.append(lesion_words.treatments(findings, lesion))
-    if lesion.earlier_dose_gy is not None:
-        sentences.append(f"earlier radiotherapy put {lesion.earlier_dose_gy:g} Gy at this site")
+    if dose := lesion.earlier_dose:
+        unknown = ", and an unknown dose from other courses" if dose.is_partial else ""
+        sentences.append(f"earlier radiotherapy put {dose.gy:g} Gy at this site{unknown}")
     return " ".join([f"{name}: {now}.", *map(sentence, filter(None, sentences))])
 
 

@@ -71,6 +71,7 @@ class LesionResult:
     months_since_treatment: float | None
     earlier_dose_gy: float | None
     """At the site of a new lesion."""
+    earlier_dose_is_partial: bool
     bright_before_contrast: bool | None
 
 
@@ -197,7 +198,7 @@ def _response(findings: Findings) -> ResponseResult | None:
 
 def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
     assert lesion.outline
-    course, past = lesion.course, findings.past_treatments(lesion)
+    course, past, dose = lesion.course, findings.past_treatments(lesion), lesion.earlier_dose
     return LesionResult(
         number=lesion.number,
         tracking_uid=lesion.tracking_uid,
@@ -223,7 +224,8 @@ def _lesion(findings: Findings, lesion: LesionFinding) -> LesionResult:
         curve=[SizeAtDate(*one) for one in course.curve] if course else [],
         treatments=_treatments(lesion),
         months_since_treatment=months_between(past[-1].date, findings.date) if past and findings.date else None,
-        earlier_dose_gy=lesion.earlier_dose_gy,
+        earlier_dose_gy=dose.gy if dose else None,
+        earlier_dose_is_partial=bool(dose and dose.is_partial),
         bright_before_contrast=lesion.outline.bright_before_contrast,
     )
 

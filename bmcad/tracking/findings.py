@@ -10,6 +10,7 @@ from bmcad.rano.lesion_course import Change, LesionCourse
 from bmcad.rano.model import Assessment, Presence, Size, Treatment
 from bmcad.tracking.decisions import PlanStatus
 from bmcad.tracking.outline import Outline
+from bmcad.tracking.plans import EarlierDose
 
 MOST_URGENT_FIRST = (
     "new",
@@ -47,8 +48,8 @@ class LesionFinding:
     course: LesionCourse | None = None
     treatments: tuple[Treatment, ...] = ()
     """Up to the next exam, by date. Those from this exam's date on are still to come."""
-    earlier_dose_gy: float | None = None
-    """At the site of a new lesion, from all earlier radiotherapy whose dose there is known."""
+    earlier_dose: EarlierDose | None = None
+    """At the site of a new lesion."""
     counts: bool = True
     """False for a spot that is as bright before contrast."""
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from bmcad.imaging.volume import point
 from bmcad.rano.criteria import Criteria
 from bmcad.rano.lesion_course import Change, LesionCourse, lesion_courses, local_treatments
-from bmcad.rano.model import Knowledge, Therapy, TimePoint
+from bmcad.rano.model import Knowledge, TimePoint
 from bmcad.tracking.findings import LesionFinding
 from bmcad.tracking.observing import largest_of, size_of
 from bmcad.tracking.outline import Outline
-from bmcad.tracking.plans import PlanInForce
+from bmcad.tracking.plans import EarlierDose, PlanInForce, earlier_dose
 from bmcad.tracking.timeline import Timeline
 
 
@@ -53,7 +53,7 @@ class LesionsOfExam:
             side=first.side if first else "",
             course=course,
             treatments=tuple(one for one in treatments if one.date < self.next_date),
-            earlier_dose_gy=self._earlier_dose_gy(track.outline_keys) if is_new else None,
+            earlier_dose=self._earlier_dose(track.outline_keys[0]) if is_new else None,
             counts=number not in self.left_out,
         )
 
@@ -77,17 +77,6 @@ class LesionsOfExam:
                 return exam.date or dt.date.max, largest_of(self.timeline, track.outline_keys)
         return dt.date.max, None
 
-    def _earlier_dose_gy(self, keys: Sequence[int]) -> float | None:
-        """Physical doses, simply added. Without its dose grid, only a course to the whole brain says anything."""
-        today, key = self.time_points[-1].date, self.timeline.outlines.stored_key(keys[0])
-        past = [plan for plan in self.plans if plan.status.counts and plan.date and plan.date < today]
-        with_grids = [plan for plan in past if key in plan.placement.gy_at_outlines]
-        doses = [plan.placement.gy_at_outlines[key] for plan in with_grids]
-        is_counted = any(None in plan.doses_gy for plan in with_grids)
-        doses += [
-            one.dose_gy
-            for one in self.knowledge.treatments
-            if one.therapy is Therapy.RADIOTHERAPY and one.lesion is None and one.date < today
-            if one.dose_gy and not is_counted
-        ]
-        return round(sum(doses), 1) if doses else None
+    def _earlier_dose(self, key: int) -> EarlierDose | None:
+        today, stored_key = self.time_points[-1].date, self.timeline.outlines.stored_key(key)
+        return earlier_dose(stored_key, today, self.plans, self.knowledge.treatments)

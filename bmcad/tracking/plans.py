@@ -96,3 +96,26 @@ def with_planned(entered: Sequence[Treatment], plans: Sequence[PlanInForce]) -> 
 def _are_one(entered: Treatment, planned: Treatment) -> bool:
     is_near = abs((entered.date - planned.date).days) <= SAME_COURSE_DAYS
     return is_near and (entered.therapy, entered.lesion) == (planned.therapy, planned.lesion)
+
+
+@dataclass(frozen=True)
+class EarlierDose:
+    gy: float
+    is_partial: bool
+    """There was other radiotherapy, whose dose at this site is not known."""
+
+
+def earlier_dose(
+    outline_key: int, today: dt.date, plans: Sequence[PlanInForce], treatments: Sequence[Treatment]
+) -> EarlierDose | None:
+    """Physical doses, simply added. Without its dose grid, only a course to the whole brain says anything."""
+    past = [plan for plan in plans if plan.status.counts and (plan.date or dt.date.min) < today]
+    with_grids = [plan for plan in past if plan.date and outline_key in plan.placement.gy_at_outlines]
+    in_grids = [treatment for plan in with_grids for treatment in plan.treatments()]
+    courses = (one for one in treatments if one.therapy is Therapy.RADIOTHERAPY and one.date < today)
+    others = [one for one in courses if not any(_are_one(one, planned) for planned in in_grids)]
+    doses_gy: list[float | None] = [plan.placement.gy_at_outlines[outline_key] for plan in with_grids]
+    doses_gy += [one.dose_gy if one.lesion is None else None for one in others]
+    doses_gy += [None for plan in past if plan not in with_grids and None not in plan.doses_gy]
+    known_gy = [dose_gy for dose_gy in doses_gy if dose_gy is not None]
+    return EarlierDose(round(sum(known_gy), 1), is_partial=None in doses_gy) if known_gy else None

@@ -13,6 +13,7 @@ from bmcad.segmentation.stored import model_name, read_card
 from bmcad.storage import exams, outlines
 from bmcad.storage.states import Priors
 from bmcad.tracking.exam_facts import GIVEN_OUTLINES
+from tests.radiotherapy.test_plans import Treated
 from tests.support.known import A, B, KnownPatient
 
 pytestmark = pytest.mark.usefixtures("aligned_heads")
@@ -65,3 +66,19 @@ def test_a_spot_that_is_bright_before_contrast_is_named_when_new_and_bars_a_resp
     assert new.endswith("; lesion 2 as bright before contrast, and not counted")
     assert "lesion 2" not in same
     assert grown.endswith("; equivocal lesion 2")
+
+
+def test_the_earlier_dose_adds_each_course_to_the_whole_brain_and_says_what_it_lacks(store, tmp_path):
+    patient = Treated(store, tmp_path)
+    planning = patient.planning()
+    structures = planning.structures(((0, 0, 0), 150))
+    plan = planning.plan(structures, {1: 30}, fractions=10)
+    patient.receive(structures, plan, planning.dose(plan, ((0, 0, 0), 150, 30)))
+    first = patient.result().lesions[2]
+    patient.decide(lambda reader: reader.treatment(Therapy.RADIOTHERAPY, dt.date(2025, 3, 1), [], None, 20, 5))
+    both = patient.result().lesions[2]
+    assert both.earlier_dose_gy == pytest.approx(first.earlier_dose_gy + 20)
+    assert not both.earlier_dose_is_partial
+    patient.decide(lambda reader: reader.treatment(Therapy.RADIOTHERAPY, dt.date(2026, 3, 1), [2], None, 18, 1))
+    assert patient.result().lesions[2].earlier_dose_is_partial
+    assert "at this site, and an unknown dose from other courses." in patient.result().report_text
