@@ -115,6 +115,8 @@ class Destination(Peer):
         given = self.model_fields_set & {"ae_title", "host", "port"}
         if given if self.url else len(given) < 3 or not self.host:
             raise ValueError("give ae_title, host and port for DIMSE, or url alone for DICOMweb")
+        if self.tls and self.url and not self.url.startswith("https:"):
+            raise ValueError("tls needs an https url")
         if self.url and self.storage_commitment:
             raise ValueError("storage_commitment needs a DIMSE destination")
         return self

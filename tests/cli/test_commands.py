@@ -133,6 +133,7 @@ def test_status_and_the_daemon_do_not_import_torch():
         ("[node]\nae_title = 'SEVENTEEN-LETTERS'", "1 to 16"),
         ("[node]\nae_title = BMCAD", "not valid TOML"),
         ("[console]\nhost = '0.0.0.0'\nport = 80", "off loopback the console needs"),
+        ("[[destinations]]\nname = 'a'\nurl = 'http://127.0.0.1'\ntls = {ca = 'a.pem'}", "tls needs an https url"),
         ("[node.tls]\ncertificate = 'a.pem'", "the ca that signed"),
     ],
 )
