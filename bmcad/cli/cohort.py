@@ -23,6 +23,10 @@ from bmcad.errors import BmcadError
 
 app = typer.Typer()
 OnePart = Annotated[str | None, typer.Option("--part", metavar="3/16", help="Only this share of the patients.")]
+ASSUME_T1C = (
+    "You vouch that this is post-contrast T1: no series is refused for its header, its weighting or its contrast. "
+    "It must still be a sound stack that covers a brain."
+)
 REVIEW_MINUTES = 30 * 24 * 60
 
 
@@ -32,9 +36,7 @@ def analyze(
     out: Annotated[Path, typer.Option(help="Gets the tables, the report and each study's folder. Run again to go on.")],
     config: OptionalConfig = None,
     model: Model = None,
-    assume_t1c: Annotated[
-        bool, typer.Option("--assume-t1c", help="You vouch that this is post-contrast T1 of a brain.")
-    ] = False,
+    assume_t1c: Annotated[bool, typer.Option("--assume-t1c", help=ASSUME_T1C)] = False,
     treatments: Annotated[Path | None, typer.Option(help="A CSV table of treatments.")] = None,
     labels: Labels = "",
     dates: Dates = None,

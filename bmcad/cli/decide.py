@@ -91,7 +91,12 @@ def treatment(
     therapy: Therapy,
     date: str,
     config: ConfigFile,
-    lesion: Annotated[list[int] | None, typer.Option(help="A lesion that was treated; may be repeated.")] = None,
+    lesion: Annotated[
+        list[int] | None,
+        typer.Option(
+            help="A lesion that was treated; may be repeated. Without any, radiotherapy is of the whole brain."
+        ),
+    ] = None,
     until: Annotated[str | None, typer.Option(help="The last day of a course of treatment.")] = None,
     dose: Dose = None,
     fractions: Fractions = None,
