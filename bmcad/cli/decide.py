@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bmcad.cli.common import ConfigFile, PatientName, opened_patient, operator
+from bmcad.cli.common import ConfigFile, PatientName, opened_patient, operator, plain
 from bmcad.cli.records import show_course
 from bmcad.rano.model import ClinicalState, Steroids, Therapy
 from bmcad.reporting.words import number_of
@@ -175,11 +175,16 @@ def discard(patient: PatientName, config: ConfigFile) -> None:
 
 @app.command()
 def send(patient: PatientName, config: ConfigFile) -> None:
-    """Make the draft count. The node amends each report that it changes."""
-    from bmcad.review.draft import send_draft
+    """Print the draft, and make it count. The node amends each report that it changes."""
+    from bmcad.review.draft import draft_of, send_draft
 
     with opened_patient(config, patient) as (store, loaded, patient_id):
-        count, when = send_draft(store, patient_id, operator()), "now" if store.is_served() else "when it next runs"
+        with store.read() as transaction:
+            draft = draft_of(transaction, patient_id)
+        for decision in draft:
+            print(plain(f"{decision.summary} ({decision.author})"))
+        count = send_draft(store, patient_id, operator(), seen=[decision.id for decision in draft])
+        when = "now" if store.is_served() else "when it next runs"
     print(f"Sent {number_of(count, 'decision')}. The node amends the reports {when}.")
     if loaded.node.hold_results:
         print("They will be held until `bmcad release`.")

@@ -171,3 +171,10 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
         scored = run(analyze, "security", "--offline=true", "--threshold=25", unit)
         print(scored.stdout.splitlines()[-1])
         assert scored.returncode == 0
+
+
+def test_send_prints_each_decision_of_the_draft_whoever_made_it(store, patient_with_a_report, tmp_path):
+    patient_with_a_report.decide(lambda reader: reader.reject(2, "a vessel"), send=False)
+    (tmp_path / "a.toml").write_text(f'[node]\ndata_dir = "{store.folder}"\n')
+    done = CliRunner().invoke(app, ["decide", "send", "KNOWN-1", "--config", str(tmp_path / "a.toml")])
+    assert done.stdout.startswith("Lesion 2 is not a lesion, in any exam: a vessel (reader)\nSent 1 decision.")
