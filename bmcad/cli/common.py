@@ -33,6 +33,7 @@ Dates = Annotated[
     Literal["day-first", "month-first"] | None, typer.Option(help="How a table's dates such as 01/02/2026 are meant.")
 ]
 LINE_SECONDS = 10
+OTHERS_PERMISSIONS = 0o077
 
 
 def settings(path: Path | None) -> Config:
@@ -65,6 +66,10 @@ def label_numbers(text: str) -> list[int]:
     if not all(number.isdecimal() and int(number) for number in numbers):
         raise BmcadError(f"--labels is {text!r}; give numbers over 0, such as 1,3")
     return [int(number) for number in numbers]
+
+
+def make_new_files_private() -> None:
+    os.umask(OTHERS_PERMISSIONS)
 
 
 def operator() -> str:

@@ -1,13 +1,12 @@
 """Commands that run the node and look after it."""
 
 import json
-import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from bmcad.cli.common import AsJson, ConfigFile, opened, operator, settings, showing_progress
+from bmcad.cli.common import AsJson, ConfigFile, make_new_files_private, opened, operator, settings, showing_progress
 from bmcad.cli.status import show_jobs, show_status, show_turned_away
 from bmcad.errors import BmcadError
 from bmcad.reporting.words import number_of
@@ -125,7 +124,7 @@ def export_audit_trail(config: ConfigFile, out: Annotated[Path, typer.Option(hel
     from bmcad.admin.audit_export import export_audit
     from bmcad.storage.audit import Filters
 
-    os.umask(0o077)
+    make_new_files_private()
     with opened(config) as (store, _), out.open("w", encoding="utf-8", newline="") as file:
         file.writelines(export_audit(store, Filters(), operator()))
     print(f"Wrote {out}")

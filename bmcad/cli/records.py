@@ -1,6 +1,5 @@
 """Commands on the tracker's patients."""
 
-import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ import typer
 from bmcad.cli.common import (
     ConfigFile,
     PatientName,
+    make_new_files_private,
     opened,
     opened_patient,
     operator,
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from bmcad.tracking.course import Course
 
 app = typer.Typer()
+PLOT_PIXELS = (900, 480)
 
 
 def show_course(course: Course) -> None:
@@ -99,7 +100,7 @@ def show(
         audit.note(store, operator(), audit.Action.VIEW, "course", patient_id)
     show_course(course)
     if plot:
-        draw_curve(course.findings[course.exam_named(None)], 900, 480).save(plot, "PNG")
+        draw_curve(course.findings[course.exam_named(None)], *PLOT_PIXELS).save(plot, "PNG")
 
 
 @app.command()
@@ -120,7 +121,7 @@ def export(
     write = {".csv": write_csv, ".json": write_json}.get(out.suffix.lower())
     if write is None and out.suffix and not out.is_dir():
         raise BmcadError(f"{out} must be a folder, or end in .csv or .json")
-    os.umask(0o077)
+    make_new_files_private()
     with opened(config) as (store, loaded), showing_progress() as progress:
         with store.read() as transaction:
             keys = [named(transaction, name) for name in patients] if patients else every(transaction)
@@ -141,7 +142,7 @@ def export_dataset(config: ConfigFile, out: Annotated[Path, typer.Option(help="A
     from bmcad.cohort import dataset
     from bmcad.storage import audit
 
-    os.umask(0o077)
+    make_new_files_private()
     with opened(config) as (store, loaded), showing_progress() as progress:
         count = dataset.export_dataset(store, loaded, out, progress)
         audit.note(store, operator(), audit.Action.EXPORT, f"{number_of(count, 'exam')} to train on")

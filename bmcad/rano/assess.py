@@ -6,13 +6,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from bmcad.rano.certainty import Certainty, is_spoiled
-from bmcad.rano.criteria import DIAMETER, MODIFIED_MEASURABLE_MM, VOLUME, Criteria
+from bmcad.rano.criteria import (
+    DIAMETER,
+    MEASURABLE_MM,
+    MODIFIED_MEASURABLE_MM,
+    SMALL_TARGET_CHANGE_MM,
+    VOLUME,
+    Criteria,
+)
 from bmcad.rano.follow_up import FollowUp
 from bmcad.rano.model import Assessment, Category, Knowledge, Response, TimePoint, naming
 from bmcad.rano.new_lesions import NewLesions, NewLesionWatch
 from bmcad.rano.targets import Targets, choose_targets, is_measurable, measurable_limit_mm
 
 NOTHING_TO_ASSESS = "No lesion was found in this exam or before it, so there is no response to assess."
+SMALL_TARGET_RULE = (
+    f"A target under {MEASURABLE_MM} mm counts as at baseline until it differs by {SMALL_TARGET_CHANGE_MM} mm."
+)
 
 
 def assess(exams: Sequence[TimePoint], knowledge: Knowledge, criteria: Criteria) -> list[Assessment]:
@@ -155,7 +165,7 @@ class _Course:
             yield f"Not new: a second look finds {naming(old)} in the previous exam too."
         if any(mm != time_point.of(lesion).size.long_axis_mm for lesion, mm in assessment.counted_mm.items()):
             values = ", ".join(f"lesion {lesion} as {mm:g}" for lesion, mm in sorted(assessment.counted_mm.items()))
-            rule = " A target under 10 mm counts as at baseline until it differs by 3 mm."
+            rule = f" {SMALL_TARGET_RULE}"
             yield f"The sum counts {values} mm.{rule if assessment.measurable_mm == MODIFIED_MEASURABLE_MM else ''}"
         if self.baseline is None:
             return

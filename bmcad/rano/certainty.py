@@ -64,6 +64,12 @@ def among_themselves(time_points: Sequence[TimePoint]) -> list[TimePoint]:
     ]
 
 
+def was_there_before(observation: Observation, criteria: Criteria) -> bool:
+    """Whether a second look finds it in the previous exam, at about this size."""
+    before = observation.in_retrospect
+    return before is not None and not reaches(observation.size.long_axis_mm - before.long_axis_mm, criteria.growth_mm)
+
+
 def may_be_a_ghost(time_point: TimePoint, lesion: int) -> bool:
     return any(limit.poorer == time_point.key and limit.could_add for limit in time_point.of(lesion).limits)
 

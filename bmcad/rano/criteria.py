@@ -13,7 +13,7 @@ SMALL_TARGET_CHANGE_MM = 3
 CONFIRMATION_DAYS = 28
 RELIABLE_OUTLINE_CONFIDENCE = 0.1
 """A faint outline with less sets no nadir."""
-OUTGROWN_RISE = 0.2
+OUTGROWN_RISE_PERCENT = 20
 DWARFING_RATIO = 2
 
 
@@ -58,9 +58,14 @@ def reaches(value: float, threshold: float) -> bool:
     return value >= threshold - 1e-9
 
 
+def rose(before_mm: float, now_mm: float, least_mm: float, least_percent: float) -> bool:
+    """By both of the two amounts."""
+    return reaches(now_mm - before_mm, max(least_mm, before_mm * least_percent / 100))
+
+
 def outgrew(long_axis_mm: float, set_aside_mm: float, criteria: Criteria) -> bool:
     """Whether a lesion is too large to be the spot that was rejected, or left out, at another exam."""
-    return reaches(long_axis_mm - set_aside_mm, max(criteria.growth_mm, OUTGROWN_RISE * set_aside_mm))
+    return rose(set_aside_mm, long_axis_mm, criteria.growth_mm, OUTGROWN_RISE_PERCENT)
 
 
 def dwarfs(long_axis_mm: float, seen_mm: float) -> bool:
@@ -70,6 +75,4 @@ def dwarfs(long_axis_mm: float, seen_mm: float) -> bool:
 
 def grew_unequivocally(before_mm: float, now_mm: float, criteria: Criteria) -> bool:
     """As a non-target must, to be progression."""
-    return reaches(
-        now_mm - before_mm, max(criteria.non_target_rise_mm, before_mm * criteria.non_target_rise_percent / 100)
-    )
+    return rose(before_mm, now_mm, criteria.non_target_rise_mm, criteria.non_target_rise_percent)

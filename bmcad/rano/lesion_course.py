@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from bmcad.rano.certainty import allowing_for, among_themselves, is_measured
-from bmcad.rano.criteria import Criteria, reaches
+from bmcad.rano.certainty import allowing_for, among_themselves, is_measured, was_there_before
+from bmcad.rano.criteria import Criteria, reaches, rose
 from bmcad.rano.model import Cause, Knowledge, Presence, Therapy, TimePoint, Treatment
 
 LOCAL_THERAPIES = (Therapy.RADIOTHERAPY, Therapy.RESECTION)
@@ -98,16 +98,11 @@ class _Lesion:
         )
 
     def _change(self) -> Change:
-        now_mm, criteria = self._mm(self.now), self.criteria
+        now_mm = self._mm(self.now)
         if self.now == 0:
             return Change.BASELINE
         if self.now == self.shown[0]:
-            before = self.outlined[-1].of(self.number).in_retrospect
-            return (
-                Change.STABLE
-                if before and not reaches(now_mm - before.long_axis_mm, criteria.growth_mm)
-                else Change.NEW
-            )
+            return Change.STABLE if was_there_before(self.outlined[-1].of(self.number), self.criteria) else Change.NEW
         if self.now - 1 in self.gone:
             return Change.REAPPEARED
         nadir_mm = min(self._mm(index, cautiously=True) for index in self._since_the_start(self.now))
@@ -117,7 +112,7 @@ class _Lesion:
         return Change.SHRINKING if self._has_shrunk(self._mm(self.now, cautiously=True)) else Change.STABLE
 
     def _has_grown(self, from_mm: float, to_mm: float) -> bool:
-        return reaches(to_mm - from_mm, max(self.criteria.growth_mm, from_mm * self.criteria.lesion_rise_percent / 100))
+        return rose(from_mm, to_mm, self.criteria.growth_mm, self.criteria.lesion_rise_percent)
 
     def _has_shrunk(self, to_mm: float) -> bool:
         return reaches(self._mm(self.start) * (1 - self.criteria.lesion_fall_percent / 100), to_mm)

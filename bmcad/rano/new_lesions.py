@@ -3,7 +3,7 @@
 import datetime as dt
 from dataclasses import dataclass, field, replace
 
-from bmcad.rano.certainty import Certainty, is_limited, may_be_a_ghost
+from bmcad.rano.certainty import Certainty, is_limited, may_be_a_ghost, was_there_before
 from bmcad.rano.criteria import MEASURABLE_MM, grew_unequivocally, reaches
 from bmcad.rano.model import Observation, Presence, TimePoint
 
@@ -41,7 +41,7 @@ class NewLesionWatch:
         self.known |= set(fresh)
         if is_first:
             return NewLesions()
-        old = [lesion for lesion in fresh if self._was_there(time_point.of(lesion))]
+        old = [lesion for lesion in fresh if was_there_before(time_point.of(lesion), self.certainty.criteria)]
         arrived = [lesion for lesion in fresh if lesion not in old]
         confirmed = {lesion for lesion in self.pending if self._is_confirmed(time_point, lesion)}
         self.pending |= {lesion: time_point for lesion in arrived if self._is_equivocal(time_point, lesion)}
@@ -65,10 +65,6 @@ class NewLesionWatch:
             if time_point.of(lesion).presence is Presence.ABSENT and not is_limited(time_point, lesion):
                 del self.pending[lesion]
                 self.known.remove(lesion)
-
-    def _was_there(self, observation: Observation) -> bool:
-        before, growth_mm = observation.in_retrospect, self.certainty.criteria.growth_mm
-        return before is not None and not reaches(observation.size.long_axis_mm - before.long_axis_mm, growth_mm)
 
     def _is_equivocal(self, time_point: TimePoint, lesion: int) -> bool:
         criteria, observation = self.certainty.criteria, time_point.of(lesion)

@@ -41,11 +41,11 @@ class Course:
     @property
     def plans(self) -> list[PlanInForce]:
         """All of the patient's, whether or not they count."""
-        return self._comparison(list(self.exams)[-1]).plans if self.exams else []
+        return self._latest.plans if self.exams else []
 
     @property
     def treatments(self) -> tuple[Treatment, ...]:
-        return self._comparison(list(self.exams)[-1]).knowledge.treatments if self.exams else ()
+        return self._latest.knowledge.treatments if self.exams else ()
 
     def dates_followed(self, lesion: int) -> list[dt.date]:
         """Of the exams that measure it, or that show that it has gone."""
@@ -96,6 +96,10 @@ class Course:
             advice = "give its study UID" if found else f"the analysed exams are: {dates}"
             raise BmcadError(f"{len(found)} of this patient's exams match {name!r}; {advice}")
         return found[0].id
+
+    @property
+    def _latest(self) -> Comparison:
+        return self._comparison(list(self.exams)[-1])
 
     def _comparison(self, exam_id: int) -> Comparison:
         return self._comparisons[self.history.facts[exam_id].model]
