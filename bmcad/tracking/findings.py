@@ -10,6 +10,7 @@ from bmcad.rano.lesion_course import Change, LesionCourse
 from bmcad.rano.model import Assessment, Presence, Size, Treatment
 from bmcad.tracking.decisions import PlanStatus
 from bmcad.tracking.outline import Outline
+from bmcad.tracking.plans import EarlierDose
 
 MOST_URGENT_FIRST = (
     "new",
@@ -47,8 +48,8 @@ class LesionFinding:
     course: LesionCourse | None = None
     treatments: tuple[Treatment, ...] = ()
     """Up to the next exam, by date. Those from this exam's date on are still to come."""
-    earlier_dose_gy: float | None = None
-    """At the site of a new lesion, from all earlier radiotherapy whose dose there is known."""
+    earlier_dose: EarlierDose | None = None
+    """At the site of a new lesion."""
     counts: bool = True
     """False for a spot that is as bright before contrast."""
 
@@ -104,9 +105,11 @@ class Findings:
     """What limits this exam, in words."""
     entered: tuple[str, ...] = ()
     """What people have added that images cannot show."""
+    not_entered: tuple[str, ...] = ()
+    """Which of steroids and clinical state nobody has added."""
     metastases_established: bool = False
     may_have_earlier_exams: bool = False
-    """Under a record that is like the patient's."""
+    """In an archive that did not supply them, or under a record that is like the patient's."""
 
     @property
     def shown(self) -> list[LesionFinding]:

@@ -133,6 +133,7 @@ def test_status_and_the_daemon_do_not_import_torch():
         ("[node]\nae_title = 'SEVENTEEN-LETTERS'", "1 to 16"),
         ("[node]\nae_title = BMCAD", "not valid TOML"),
         ("[console]\nhost = '0.0.0.0'\nport = 80", "off loopback the console needs"),
+        ("[[destinations]]\nname = 'a'\nurl = 'http://127.0.0.1'\ntls = {ca = 'a.pem'}", "tls needs an https url"),
         ("[node.tls]\ncertificate = 'a.pem'", "the ca that signed"),
     ],
 )
@@ -170,3 +171,10 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
         scored = run(analyze, "security", "--offline=true", "--threshold=25", unit)
         print(scored.stdout.splitlines()[-1])
         assert scored.returncode == 0
+
+
+def test_send_prints_each_decision_of_the_draft_whoever_made_it(store, patient_with_a_report, tmp_path):
+    patient_with_a_report.decide(lambda reader: reader.reject(2, "a vessel"), send=False)
+    (tmp_path / "a.toml").write_text(f'[node]\ndata_dir = "{store.folder}"\n')
+    done = CliRunner().invoke(app, ["decide", "send", "KNOWN-1", "--config", str(tmp_path / "a.toml")])
+    assert done.stdout.startswith("Lesion 2 is not a lesion, in any exam: a vessel (reader)\nSent 1 decision.")
