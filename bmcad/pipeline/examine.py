@@ -14,6 +14,7 @@ from bmcad.dicom.rejections import rejected_images
 from bmcad.dicom.stack import MAX_STEP_MM
 from bmcad.errors import BmcadError, CorruptError, DamagedError, IncompleteError, NotBrainError, UnsuitableError
 from bmcad.imaging import ct
+from bmcad.imaging.appearance import Contrast
 from bmcad.imaging.registration import register
 from bmcad.imaging.volume import Array, Volume
 from bmcad.pipeline.annotate import Annotator
@@ -136,6 +137,7 @@ class Pipeline:
             fingerprint=source.fingerprint,
             model=drawn_by or self.model.name,
             partial=choice.partial,
+            contrast_problem=None if choice.contrast is Contrast.GIVEN else choice.contrast.value,
             shape=source.shape,
             affine=source.affine,
             midline=midline,

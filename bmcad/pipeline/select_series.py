@@ -49,6 +49,7 @@ class Choice:
     """None where this very series has been analysed before."""
     partial: bool = False
     doubt: Doubt = Doubt.NONE
+    contrast: Contrast = Contrast.GIVEN
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,10 @@ class Chooser:
             return Choice(source, why, scan, partial, Doubt.PARTIAL if partial else Doubt.NONE)
         if contrast is Contrast.DOUBTFUL and reading.verdict is Verdict.POST and reading.is_likely:
             doubt = Doubt.PARTIAL_AND_WEAK_CONTRAST if partial else Doubt.WEAK_CONTRAST
-            return Choice(source, f"{reading.reason}, though {contrast.value}", scan, partial, doubt)
+            return Choice(source, f"{reading.reason}, though {contrast.value}", scan, partial, doubt, contrast)
         if self.assume_t1c:
             why = "the caller vouched for it as a post-contrast T1"
-            return Choice(source, why, scan, partial, DOUBT_IF_VOUCHED_FOR[contrast])
+            return Choice(source, why, scan, partial, DOUBT_IF_VOUCHED_FOR[contrast], contrast)
         raise UnsuitableError(contrast.value if reading.is_likely else f"{reading.reason}, and {contrast.value}")
 
 

@@ -12,7 +12,7 @@ from bmcad.tracking.findings import Findings, PlanFinding, SumOfTargets
 from bmcad.tracking.history import Exam
 from bmcad.tracking.knowledge import entered, knowledge_of, not_entered
 from bmcad.tracking.lesion_findings import LesionsOfExam
-from bmcad.tracking.notes import notes_on, quality_notes
+from bmcad.tracking.notes import notes_on, on_contrast, quality_notes
 from bmcad.tracking.observing import Observer
 from bmcad.tracking.plans import plans_in_force
 from bmcad.tracking.timeline import Timeline
@@ -72,7 +72,7 @@ class Comparison:
             curve=tuple(self._curve([*earlier, exam.id])),
             plans=tuple(self._plans(exam, next_date)),
             notes=notes_on(exam, self.timeline),
-            quality=quality_notes(self.time_points[exam.id], self.time_points, assessment),
+            quality=on_contrast(facts) + quality_notes(self.time_points[exam.id], self.time_points, assessment),
             entered=entered(self.knowledge, exam.id, exam.date),
             not_entered=not_entered(self.knowledge, exam.id),
             metastases_established=self.knowledge.metastases or self.criteria.only_metastases,

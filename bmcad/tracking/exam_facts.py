@@ -54,6 +54,8 @@ class ExamFacts(Geometry):
     """The series' own pixels around the brain, for the viewer."""
     remarks: tuple[str, ...] = ()
     """On how its files were read."""
+    contrast_problem: str | None = None
+    """Why its pixels may not be a post-contrast T1's."""
 
     @property
     def viewed_file(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from bmcad.rano.model import Assessment, Cause, TimePoint, naming
+from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Exam
 from bmcad.tracking.timeline import Timeline
 
@@ -10,6 +11,11 @@ from bmcad.tracking.timeline import Timeline
 def notes_on(exam: Exam, timeline: Timeline) -> tuple[str, ...]:
     remarks = timeline.history.facts[exam.id].remarks
     return (*remarks, *_on_exams(exam, timeline), *_on_models(exam, timeline), *_on_rejections(exam, timeline))
+
+
+def on_contrast(facts: ExamFacts) -> tuple[str, ...]:
+    problem = facts.contrast_problem
+    return (f"These images may not show which lesions enhance: {problem}.",) if problem else ()
 
 
 def quality_notes(

@@ -1,5 +1,7 @@
 """Which series is analysed, and which scans are never allowed to say "no lesion"."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from pydicom.uid import generate_uid
@@ -8,9 +10,11 @@ from bmcad.api.inspection import inspect_studies
 from bmcad.config import Config
 from bmcad.dicom.files import read_instance
 from bmcad.errors import CorruptError, IncompleteError, NotBrainError, UnsuitableError
+from bmcad.pipeline.record import record
 from bmcad.progress import silent
 from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
+from bmcad.storage.history import read_course
 from tests.support.scans import LARGE, exam, save, volume
 
 
@@ -137,3 +141,12 @@ def test_a_thin_series_goes_before_a_thick_spin_echo_like_the_prior_and_inspect_
 def test_an_85_mm_lesion_is_analysed(examine, rim_mm):
     analysis = examine(mr_series(volume((Lesion((-18.0, 0.0, 14.0), 85, 2.1, rim_mm),), step_mm=4))).analysis
     assert max(one.outline.size.long_axis_mm for one in analysis.outlines) == pytest.approx(85, abs=12)
+
+
+def test_a_series_that_is_vouched_for_says_what_its_pixels_lack(examine, pipeline, monkeypatch):
+    monkeypatch.setattr(pipeline, "chooser", replace(pipeline.chooser, assume_t1c=True))
+    outcome = examine(before_contrast(PatientID="VOUCHED"))
+    with pipeline.store.write() as transaction:
+        stored = record(transaction, outcome, announce=False)
+    (note,) = read_course(pipeline.store, Config().response, stored.patient_id).findings[stored.id].quality
+    assert "no contrast was given" in note
