@@ -65,9 +65,9 @@ class Segmenter:
         found.sort(key=lambda pair: -pair[0].volume_mm3)
         contrast = appearance(scan.brain).contrast
         doubt = None if contrast is Contrast.GIVEN else contrast.value
-        if cut_share(scan.mask, image.grid) > WHOLE_CUT:
+        if is_partial := cut_share(scan.mask, image.grid) > WHOLE_CUT:
             doubt = "it does not cover the whole brain"
-        if doubt and not found and contrast is not Contrast.DOUBTFUL:
+        if doubt and not found and (is_partial or contrast is not Contrast.DOUBTFUL):
             raise UnsuitableError(f"{doubt}; finding no lesion in it would mean nothing")
         surroundings = Surroundings(scan.brain, image.grid)
         lesions = [
