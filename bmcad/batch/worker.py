@@ -15,6 +15,7 @@ from bmcad.pipeline.track import track
 from bmcad.reporting.result import ExamResult
 from bmcad.storage import inputs, patients
 from bmcad.storage.history import read_exams
+from bmcad.storage.states import ExamStatus
 from bmcad.storage.store import DatabaseError, Store
 from bmcad.tracking.course import Course
 
@@ -58,8 +59,7 @@ class Worker:
                 raise
             except Exception as error:
                 problem = str(as_problem(error))
-                if self.folder:
-                    _list_as_failed(self.store, self.folder, patient.id, given, problem)
+                finished.results += _list_as_failed(self.store, self.folder, patient.id, given, problem)
             finished.problems += [f"{patient.external_id}: {problem}"] if problem else []
         return finished
 
@@ -82,16 +82,16 @@ def give_up(store: Store, folder: ResultFolder | None, case: Case, problem: str)
         fail_unless_analysed(store, one, problem)
     with store.read() as transaction:
         patient_ids = inputs.patients_of(transaction, given)
-    if folder:
-        for patient_id in patient_ids:
-            _list_as_failed(store, folder, patient_id, given, problem)
-    return Finished(patient_ids, problems=[f"{min(case.patient_ids)}: {problem}"])
+    results = [result for key in patient_ids for result in _list_as_failed(store, folder, key, given, problem)]
+    return Finished(patient_ids, results=results, problems=[f"{min(case.patient_ids)}: {problem}"])
 
 
 def _list_as_failed(
-    store: Store, folder: ResultFolder, patient_id: int, study_uids: Collection[str], problem: str
-) -> None:
+    store: Store, folder: ResultFolder | None, patient_id: int, study_uids: Collection[str], problem: str
+) -> list[ExamResult]:
     with store.read() as transaction:
         patient = patients.get(transaction, patient_id)
         listed = [exam for exam in read_exams(transaction, patient_id) if exam.study_uid in study_uids]
-    folder.summaries.save(patient_id, without_results(patient, listed, problem))
+    if folder:
+        folder.summaries.save(patient_id, without_results(patient, listed, problem))
+    return [ExamResult(one.external_id, one.study_uid, one.date, ExamStatus.FAILED, problem) for one in listed]

@@ -162,3 +162,10 @@ def test_evaluate_takes_a_table_writes_its_report_and_chooses_a_threshold(cohort
     assert figures["agreement"]["long_axis_mm"]["bias"] == pytest.approx(-4.5, abs=1.5)
     card = json.loads((tmp_path / "model/model.json").read_text())
     assert card["name"].endswith(f" at {card['point']['keep_logit']:g}")
+
+
+def test_a_patient_who_cannot_be_compared_still_has_a_result_for_each_exam(cohort, monkeypatch):
+    monkeypatch.setattr("bmcad.batch.worker.track", lambda *_: 1 / 0)
+    with pytest.warns(UserWarning, match="ZeroDivisionError"):
+        results = bmcad.analyze(write_table(cohort / "one.csv", ROWS[1:2]))
+    assert [one.status for one in results] == ["failed"]
