@@ -37,6 +37,7 @@ LESION_COLUMNS = [
     "region",
     "location",
     "change",
+    "change_is_uncertain",
     "nadir_mm",
     "months_since_treatment",
     "bright_before_contrast",

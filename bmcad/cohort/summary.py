@@ -151,6 +151,7 @@ def _lesion_rows(course: Course) -> Iterator[Row]:
                 "region": lesion.place and lesion.place.region,
                 "location": lesion_words.location(lesion),
                 "change": lesion.change,
+                "change_is_uncertain": bool(lesion.course and lesion.course.is_uncertain),
                 "treatment_date": treatments[-1].date if treatments else None,
                 "dose_gy": radiotherapy and radiotherapy.dose_gy,
                 **control.get(lesion.number, {}),

@@ -20,6 +20,7 @@ EXAMS = (
 LESIONS = (
     *("patient_id", "study_date", "study_uid", "number", "tracking_uid", "state", "role"),
     *("long_axis_mm", "short_axis_mm", "volume_mm3", "confidence", "doubtful", "side", "region", "location", "change"),
+    "change_is_uncertain",
     *("treatment_date", "dose_gy", "followed_from", "local_failure", "local_failure_date", "days_to_local_failure"),
 )
 
