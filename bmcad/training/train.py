@@ -65,6 +65,8 @@ def train(
         figures = train_brain_mask(split, _card(recipe, split, seed), cache, recipe, seed, device, progress)
     if figures:
         (out / "test.json").write_text(json.dumps(figures, indent=2))
+    for scan in joined(split.train + split.validation):  # Patients' scans must not travel with the model.
+        cache.case(scan.name).unlink(missing_ok=True)
     return figures
 
 

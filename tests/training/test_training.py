@@ -154,6 +154,7 @@ def test_a_packed_run_trains_elsewhere_and_is_finished_at_home(tmp_path, sets):
     assert "Training" not in finishing.stderr
     assert read_card(out).training["started_from"] == load_model("default", CPU).name
     assert list(json.loads((out / "curves.json").read_text())) == ["network"]
+    assert not list(out.rglob("*.xz"))
 
 
 def test_validation_patients_without_a_lesion_still_set_the_threshold(tmp_path, sets, first_release):
