@@ -1,5 +1,6 @@
 PYTHON ?= python$(file <.python-version)
 INSTALL = .venv/bin/pip install --constraint constraints.txt --editable
+TORCH = deploy/torch-for-this-machine .venv/bin/pip
 
 .PHONY: demo test lint
 
@@ -19,9 +20,11 @@ lint: .venv/installed-dev
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | .venv/bin/pip
+	$(TORCH) torch
 	$(INSTALL) .
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | .venv/bin/pip
+	$(TORCH) torch torchvision
 	$(INSTALL) '.[dev]'
 	touch $@ .venv/installed

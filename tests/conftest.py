@@ -1,8 +1,6 @@
 import gc
-import os
 import zipfile
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,7 +12,7 @@ from bmcad.memory import reuse_freed_memory
 from bmcad.pipeline import register
 from bmcad.simulation.pacs import Pacs
 from bmcad.storage.store import Store
-from tests.support.needs import missing, program
+from tests.support.needs import program, public_scans
 from tests.support.node import NodeProcess
 
 pytest_plugins = ["tests.support.archive", "tests.support.receiver"]
@@ -30,10 +28,7 @@ def pytest_collection_finish():
 
 @pytest.fixture(scope="session")
 def data():
-    folder = os.environ.get("BMCAD_TEST_DATA")
-    if not folder or not Path(folder).is_dir():
-        missing("set BMCAD_TEST_DATA to the folder of real scans")
-    return Path(folder)
+    return public_scans()
 
 
 @pytest.fixture(scope="session")

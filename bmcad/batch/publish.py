@@ -9,6 +9,7 @@ import numpy as np
 
 from bmcad.batch.folder import Reporting, ResultFolder
 from bmcad.cohort.summary import summarise
+from bmcad.imaging.arrays import Device
 from bmcad.imaging.nifti import write_nifti
 from bmcad.imaging.volume import Volume
 from bmcad.pipeline.report import issue_reports
@@ -49,14 +50,14 @@ def is_published(store: Store, folder: ResultFolder, patient_id: int, problem: s
 
 
 def publish(
-    store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None
+    store: Store, settings: Reporting, folder: ResultFolder, patient_id: int, problem: str | None, device: Device = None
 ) -> Course | None:
     """The summary goes first and comes last, so a patient who has one is published whole.
 
     None if a reader has sent another decision meanwhile.
     """
     folder.summaries.remove(patient_id)
-    done = issue_reports(store, settings.config, patient_id, settings.kinds)
+    done = issue_reports(store, settings.config, patient_id, settings.kinds, device)
     if done is None:
         return None
     course = done.course

@@ -65,13 +65,13 @@ class Worker:
 
     def _course(self, patient_id: int, problem: str | None) -> Course:
         """Published, if it has to be."""
-        store, folder = self.store, self.folder
+        store, folder, device = self.store, self.folder, self.intake.pipeline.device
         if folder and not is_published(store, folder, patient_id, problem):
-            published = publish(store, Reporting.of(self.config), folder, patient_id, problem)
+            published = publish(store, Reporting.of(self.config), folder, patient_id, problem, device)
             if published:
                 return published
         with store.read() as transaction:
-            course, _ = track(store, transaction, self.config.response, patient_id)
+            course, _ = track(store, transaction, self.config.response, patient_id, device)
         return course
 
 

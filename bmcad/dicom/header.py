@@ -3,7 +3,6 @@
 import datetime as dt
 import math
 import re
-import uuid
 from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -14,7 +13,7 @@ from pydicom.charset import default_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.tag import BaseTag, Tag
-from pydicom.uid import UID, generate_uid
+from pydicom.uid import generate_uid
 from pydicom.valuerep import AMBIGUOUS_VR, BYTES_VR, VR
 
 MANUFACTURER = "bmcad"
@@ -189,11 +188,6 @@ class Study:
             referring_physician=text(dataset, "ReferringPhysicianName"),
             date=next(filter(None, dates), None) or date(dataset, "ContentDate"),
         )
-
-
-def derived_uid(instance_uid: str, part: object) -> UID:
-    """The same each time, for one part or form of an instance."""
-    return UID(f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, f'{instance_uid} {part}').int}")
 
 
 def dataset_of(**elements: Any) -> Dataset:

@@ -4,7 +4,8 @@ import copy
 
 from pydicom import Dataset, uid
 
-from bmcad.dicom.header import derived_uid, items
+from bmcad.dicom.header import items
+from bmcad.uids import derived_uid
 
 SR_CLASSES = (uid.Comprehensive3DSRStorage, uid.ComprehensiveSRStorage, uid.EnhancedSRStorage)
 """bmcad's report has no 3D coordinates and no relationships by reference, so each of these can hold it."""

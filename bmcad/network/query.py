@@ -65,7 +65,10 @@ class PriorSearch:
         while studies != []:
             with self._associate(receiver) as link:
                 if studies is None:
-                    studies = self._studies(link, identities, until)
+                    studies, most = self._studies(link, identities, until), self.archive.max_studies
+                    if len(studies) > most + 1:  # The exam's own study is among them.
+                        problems.append(PeerError(f"there are over {most} earlier studies; raise archive.max_studies"))
+                    del studies[most + 1 :]
                 while studies and link.is_established:
                     try:
                         self._retrieve(link, studies.pop(0), claim)
@@ -127,7 +130,7 @@ class PriorSearch:
                     and may_be_of_the_head(text(study, "StudyDescription"))
                 ):
                     found.add((day, study_uid))
-        return [study_uid for _, study_uid in sorted(found, reverse=True)[: self.archive.max_studies + 1]]
+        return [study_uid for _, study_uid in sorted(found, reverse=True)]
 
     def _series(self, link: Association, study_uid: str) -> list[str]:
         """Those that may have a role, provided that one may be a post-contrast T1."""

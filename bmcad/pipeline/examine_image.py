@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bmcad import limits
-from bmcad.dicom.header import TABLE_ISSUER, Study, dataset_of, derived_uid
+from bmcad.dicom.header import TABLE_ISSUER, Study, dataset_of
 from bmcad.dicom.series_words import Reading, Verdict
 from bmcad.dicom.source import Source
 from bmcad.dicom.stack import check_step
@@ -26,6 +26,7 @@ from bmcad.segmentation.masks import read_with_mask
 from bmcad.segmentation.model import Scan
 from bmcad.storage.heads import Head
 from bmcad.tracking.exam_facts import GIVEN_OUTLINES, AlignedSeries, Role
+from bmcad.uids import derived_uid
 
 NAMED_AS_T1C = Reading(Verdict.POST, "it was given as a post-contrast T1")
 PRE_CONTRAST_UNUSED = (

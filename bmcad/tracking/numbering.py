@@ -1,9 +1,9 @@
 """The numbers and Tracking UIDs that a patient's lesions go by."""
 
-import uuid
 from collections.abc import Iterable, Sequence
 
 from bmcad.tracking.history import History
+from bmcad.uids import derived_uid
 
 
 class Numbering:
@@ -19,8 +19,7 @@ class Numbering:
         self.last += 1
         stored = self.history.outlines[first_outline]
         study_uid = next(exam.study_uid for exam in self.history.exams if exam.id == stored.exam_id)
-        name = f"{study_uid} {stored.outline.centroid_lps_mm} {self.last}"
-        self.tracking_uids[self.last] = f"2.25.{uuid.uuid5(uuid.NAMESPACE_OID, name).int}"
+        self.tracking_uids[self.last] = derived_uid(study_uid, f"{stored.outline.centroid_lps_mm} {self.last}")
         return self.last
 
     def settle(self, keys: Iterable[int], numbers: Sequence[int]) -> None:

@@ -22,7 +22,7 @@ from bmcad.segmentation.detection import detect
 from bmcad.simulation.head import scan
 from bmcad.simulation.series import mr_series
 from bmcad.storage.store import Store
-from tests.support.needs import dciodvfy_errors, run
+from tests.support.needs import PROTEAS, REMIND, dciodvfy_errors, needs_scans, run
 from tests.support.scans import LARGE, NEW, PLANES, enhanced, head, save, volume
 
 
@@ -61,6 +61,7 @@ def test_other_processors_find_the_same_lesions(monkeypatch, other):
     assert np.allclose(centres(torch.device("cuda" if other == "cuda" else "cpu")), usual, atol=0.5)
 
 
+@needs_scans(REMIND)
 def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, tmp_path):
     (result,) = analyze([real / "remind-022"], tmp_path)
     (folder,) = tmp_path.glob("19*")
@@ -78,6 +79,7 @@ def test_the_remind_seg_read_by_dcmqi_overlaps_the_reference_on_the_right(real, 
     assert dciodvfy_errors(folder / "seg.dcm") == dciodvfy_errors(folder / "sr.dcm") == []
 
 
+@needs_scans(PROTEAS)
 def test_proteas_reads_the_same_in_all_six_orders_of_arrival(real, pipeline, tmp_path):
     dates = sorted((real / "proteas-p01").iterdir())
     outcomes = [pipeline.examine([read_instance(path) for path in date.rglob("*.dcm")], final=True) for date in dates]

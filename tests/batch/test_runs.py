@@ -22,7 +22,7 @@ from bmcad.imaging.measure import label_map
 from bmcad.imaging.nifti import read_nifti, write_nifti
 from bmcad.progress import silent
 from bmcad.simulation.head import scan
-from tests.support.needs import run, until
+from tests.support.needs import needs_scans, run, until
 from tests.support.node import BMCAD
 from tests.support.scans import LARGE, NEW, SHRUNK, head
 
@@ -143,6 +143,7 @@ def test_a_correction_in_the_review_updates_the_tables_and_outlasts_another_run(
     assert bmcad.analyze(cohort / "all.csv", out)[1].response.diameter == "PR"
 
 
+@needs_scans("metastasis")
 def test_the_real_nifti_exams_read_pd(data, tmp_path):
     dates = {"baseline": "2020-01-07", "fu1": "2020-02-14", "fu2": "2020-05-20"}
     rows = [f"P01,{date},{data.absolute()}/metastasis/PROTEAS-P01-{name}/t1c.nii.gz," for name, date in dates.items()]

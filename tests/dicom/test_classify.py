@@ -7,6 +7,7 @@ from bmcad.dicom.classify import classify
 from bmcad.dicom.files import read_instance
 from bmcad.dicom.header import Identity, dataset_of
 from bmcad.dicom.series_words import Verdict
+from tests.support.needs import VENDORS, needs_scans
 
 DESCRIPTIONS = {
     Verdict.POST: [
@@ -95,10 +96,12 @@ def test_a_site_rule_outranks_all():
 
 
 @pytest.mark.parametrize("name", ["ge-localizer", "siemens-3d-scout", "siemens-scout-mpr"])
+@needs_scans(VENDORS)
 def test_real_scouts(real, name):
     assert classify(read_instance(next((real / "vendors" / name).iterdir())).header).verdict is Verdict.OTHER
 
 
+@needs_scans("series_descriptions.csv")
 def test_real_descriptions(data):
     """A T1 that is left to the pixels is counted apart."""
     right = wrong = undecided = 0

@@ -16,7 +16,7 @@ from bmcad.errors import BmcadError, CorruptError, IncompleteError, UnsuitableEr
 from bmcad.imaging.nifti import read_nifti
 from bmcad.imaging.volume import Grid, Volume
 from bmcad.simulation.series import mr_series
-from tests.support.needs import program, run
+from tests.support.needs import VENDORS, needs_scans, program, run
 from tests.support.scans import PLANES, enhanced, save
 
 VOXELS = np.random.default_rng(0).integers(0, 4000, (14, 40, 48)).astype(np.uint16)
@@ -178,7 +178,7 @@ def test_malformed_files_give_a_reason_and_never_a_crash(tmp_path, damage, every
         assert str(error)
 
 
-VENDORS = [
+VENDOR_SERIES = [
     "uih-t1",
     "ge-t1",
     "philips-t1",
@@ -190,7 +190,8 @@ VENDORS = [
 ]
 
 
-@pytest.mark.parametrize("name", VENDORS)
+@pytest.mark.parametrize("name", VENDOR_SERIES)
+@needs_scans(VENDORS)
 def test_vendors_geometry_agrees_with_dcm2niix(real, tmp_path, name):
     folder = real / "vendors" / name
     ours = Stack.build([read_instance(path) for path in folder.iterdir()]).load()

@@ -7,6 +7,7 @@ from bmcad.imaging.registration import register
 from bmcad.imaging.volume import apply
 from bmcad.segmentation.model import Scan
 from bmcad.simulation.head import motion, scan
+from tests.support.needs import needs_scans
 from tests.support.scans import head
 from tests.support.spoilings import averaged, with_mass
 from tests.support.tensors import in_tensor
@@ -16,7 +17,7 @@ def brain_of(image):
     return Scan.stripped(image).brain
 
 
-@pytest.fixture(params=["generated", "real"])
+@pytest.fixture(params=["generated", pytest.param("real", marks=needs_scans("glioma"))])
 def two_people(request):
     if request.param == "generated":
         return head(1, skull=False), head(2, skull=False)
@@ -44,11 +45,13 @@ def test_two_people_are_refused(two_people):
 
 
 @pytest.mark.parametrize("case", ["Brats18_CBICA_APR_1", "Brats18_CBICA_ASW_1"])
+@needs_scans("glioma")
 def test_the_pixels_tell_before_contrast_from_after(data, case):
     looks = [appearance(brain_of(read_nifti(data / "glioma" / case / name))) for name in ("t1n.nii.gz", "t1c.nii.gz")]
     assert [look.contrast for look in looks] == [Contrast.ABSENT, Contrast.GIVEN]
 
 
+@needs_scans("bcbm")
 def test_on_thick_slices_a_collapsed_mass_is_compared_and_strangers_are_not(data):
     def thick(case, first, mass=False):
         image = read_nifti(data / f"bcbm/train/imagesTr/{case}_0000.nii.gz")

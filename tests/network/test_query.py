@@ -72,6 +72,12 @@ def test_each_prior_is_tried_whatever_became_of_the_one_before(fetch, trouble, e
     assert (came, error in said) == (["2.25.2", "2.25.1"], True)
 
 
+def test_priors_past_the_limit_are_not_left_out_in_silence(fetch):
+    came, error = fetch(lambda _: None, max_studies=1)
+    assert came == ["2.25.3", "2.25.2"]
+    assert "max_studies" in str(error)
+
+
 def test_a_retrieval_may_be_silent_until_the_time_limit(fetch):
     assert fetch(lambda _: time.sleep(3), timeout_seconds=1.5) == (list(STUDIES), None)
 

@@ -101,10 +101,11 @@ def place_in_head(point, scalp):
     return (point - head.min(0)) / np.ptp(head, axis=0)
 
 
-@pytest.mark.parametrize("plane", ["axial", "sagittal"])
-def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tmp_path, plane):
+@pytest.mark.parametrize(("plane", "trimmed"), [("axial", 3), ("sagittal", 0)])
+def test_the_overlay_lies_on_the_lesion_and_the_measurements_show(ohif, page, tmp_path, plane, trimmed):
+    """A trimmed slice does not fill a whole number of bytes with its bits."""
     orthanc, address = ohif
-    image = volume((LARGE,), plane=plane)
+    image = volume((LARGE,), plane=plane).crop(np.s_[:, trimmed:, trimmed:])
     save(mr_series(image), tmp_path / "in")
     (result,) = analyze([tmp_path / "in"], tmp_path / "out")
     orthanc.upload([*(tmp_path / "in").iterdir(), *(tmp_path / "out").rglob("*.dcm")])

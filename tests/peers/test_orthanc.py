@@ -7,7 +7,7 @@ import pytest
 from bmcad import analyze
 from bmcad.simulation.pacs import LOOPBACK
 from bmcad.simulation.series import mr_series
-from tests.support.needs import dciodvfy_errors, until
+from tests.support.needs import PROTEAS, dciodvfy_errors, needs_scans, until
 from tests.support.node import destination
 from tests.support.scans import LARGE, NEW, SHRUNK, conclusion, exam, named, report_on, save, volume
 
@@ -25,6 +25,7 @@ def essence(result):
     ]
 
 
+@needs_scans(PROTEAS)
 def test_orthanc_routes_three_real_exams_and_gets_what_analyze_gives(start_orthanc, start_node, real, tmp_path):
     orthanc = start_orthanc(route=True)
     node = start_node(destination(orthanc.port), port=orthanc.node_port, quiet_seconds=4)

@@ -11,6 +11,7 @@ from bmcad.simulation.head import motion
 from bmcad.simulation.series import mr_series
 from bmcad.storage.heads import load_head
 from bmcad.tracking.exam_facts import Role
+from tests.support.needs import PROTEAS, needs_scans
 from tests.support.scans import LARGE, exam, save, volume
 
 FLAIR_TIMING = {"RepetitionTime": 9000, "EchoTime": 120, "InversionTime": 2500}
@@ -95,6 +96,7 @@ def test_what_counts_as_a_flair(header, is_flair):
 @pytest.mark.parametrize(
     ("date", "role"), [("2020-01-07", Role.PRE_CONTRAST), ("2020-05-20", Role.SECOND_POST_CONTRAST)]
 )
+@needs_scans(PROTEAS)
 def test_a_real_studys_other_series(real, pipeline, date, role):
     instances = [read_instance(path) for path in (real / "proteas-p01" / date).rglob("*.dcm")]
     assert [one.role for one in pipeline.examine(instances, final=True).analysis.facts.aligned_series] == [role]

@@ -16,8 +16,10 @@ from bmcad.reporting.result import result_of
 from bmcad.simulation.series import mr_series
 from bmcad.storage.store import Store
 from tests.support import spoilings
+from tests.support.needs import PROTEAS, REMIND, needs_scans
 from tests.support.scans import save
 
+pytestmark = needs_scans(PROTEAS, REMIND)
 FIRST_LESION, SECOND_LESION = (27.7, 41.7, 44.9), (32.2, 39.8, 52.2)
 
 

@@ -15,6 +15,7 @@ from bmcad.progress import silent
 from bmcad.simulation.lesions import Lesion
 from bmcad.simulation.series import mr_series
 from bmcad.storage.history import read_course
+from tests.support.needs import PROTEAS, needs_scans
 from tests.support.scans import LARGE, exam, save, volume
 
 
@@ -95,6 +96,7 @@ def test_two_patients_in_one_study_fail_it(examine):
 
 
 @pytest.mark.parametrize("series", ["2020-01-07/t1-pre", "2020-05-20/t2"])
+@needs_scans(PROTEAS)
 def test_real_series_without_contrast_are_never_analysed(pipeline, real, series):
     outcome = pipeline.examine([read_instance(path) for path in (real / "proteas-p01" / series).iterdir()], final=True)
     assert isinstance(outcome.problem, UnsuitableError)

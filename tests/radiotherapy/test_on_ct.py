@@ -14,6 +14,7 @@ from bmcad.imaging.volume import apply
 from bmcad.simulation.head import TISSUE, generate_head, motion
 from bmcad.simulation.lesions import Lesion, places
 from bmcad.storage.heads import load_head_file
+from tests.support.needs import PROTEAS, PROTEAS_MORE, REMIND, needs_scans
 from tests.support.node import destination
 from tests.support.radiotherapy import Planning
 from tests.support.scans import LARGE, SHRUNK, exam, named, report_on, save
@@ -25,6 +26,7 @@ def moved(seed):
     return motion(np.random.default_rng(seed), 12, 60)
 
 
+@needs_scans(PROTEAS, PROTEAS_MORE)
 def test_the_real_plan_treats_the_left_parietal_lesion_and_not_the_cerebellar_one(real):
     first, _, third = bmcad.analyze([real / "proteas-p01", real / "proteas-p01-more"])
     assert math.dist(first.plans[0].isocentres_lps_mm[0], (27.7, 42.3, 44.5)) < 2
@@ -66,6 +68,7 @@ def test_fifteen_lesions_two_courses_and_one_left_out(tmp_path):
         assert (found.number in result.untreated) == (lesion is left_out)
 
 
+@needs_scans(REMIND, PROTEAS_MORE)
 def test_another_persons_ct_is_not_aligned(real, pipeline):
     def instances(folder):
         return [read_instance(path) for path in folder.rglob("*.dcm")]

@@ -36,14 +36,14 @@ PLACE = Place(Region.PARIETAL, "precuneus")
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf")
 
 
-def written(folder, layout="axial", balls=BALLS, **header):
+def written(folder, layout="axial", balls=BALLS, confidence=0.98, **header):
     grid = Grid.around(np.zeros((1, 3)), (2, 0.9, 0.8), LAYOUTS[layout], margin_mm=30)
     images = mr_series(Volume(np.full(grid.shape, 60, np.uint16), grid), **header)
     instances = save(enhanced(images) if layout == "enhanced" else images, folder / "source")
     source = Source.of(Stack.build(instances))
     level_sets = {number: ball(*one) for number, one in balls.items()}
     measurer = Measurer(source, Volume(np.ones(grid.shape, np.float32), grid), MIDLINE)
-    outlines = {number: measurer.measure(level_set, 0.98).outline for number, level_set in level_sets.items()}
+    outlines = {number: measurer.measure(level_set, confidence).outline for number, level_set in level_sets.items()}
     lesions = [
         LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,), place=PLACE, side=s.side)
         for n, s in outlines.items()
@@ -102,6 +102,11 @@ def test_masks_and_lines_land_on_the_lesion_in_the_source(tmp_path, layout):
         assert np.array_equal(
             np.any([one.mask_on(source.grid) for one in read_structures(tmp_path / f"{kind}.dcm")], 0), expected
         )
+
+
+def test_a_doubtful_contour_is_named_so_for_the_planner(tmp_path):
+    written(tmp_path, balls={1: BALLS[1], 2: BALLS[3]}, confidence=0.3)
+    assert "DOUBTFUL" in pydicom.dcmread(tmp_path / "rtstruct.dcm").StructureSetROISequence[1].ROIName
 
 
 ODD_HEADERS = [

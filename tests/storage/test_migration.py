@@ -23,6 +23,7 @@ from bmcad.storage.heads import save_head
 from bmcad.storage.history import read_course
 from bmcad.storage.store import DATABASE, Store
 from tests.support.known import CONFIG, A, C, KnownPatient, head_showing
+from tests.support.needs import PROTEAS, needs_scans
 from tests.support.scans import save
 
 HERE = Path(__file__).parent
@@ -86,6 +87,7 @@ def test_a_migrated_report_is_amended_once_what_it_says_changes(migrated):
     assert 1 in patient.decide(lambda reader: reader.undo(1))
 
 
+@needs_scans("stored", PROTEAS)
 def test_a_real_backup_opens_whole_and_its_patient_is_followed_on(data, real, tmp_path):
     with tarfile.open(data / "stored/format-0001.tar.xz") as archive:
         archive.extractall(tmp_path / "backup", filter="data")

@@ -1,4 +1,4 @@
-"""What a test needs from outside. Where it is absent the test skips, except in CI."""
+"""What a test needs from outside. Where a program is absent the test skips, except in CI."""
 
 import os
 import socket
@@ -8,9 +8,22 @@ from pathlib import Path
 
 import pytest
 
+PROTEAS, PROTEAS_MORE = "dicom/proteas-p01.zip", "dicom/proteas-p01-more.zip"
+REMIND, VENDORS = "dicom/remind-022.zip", "dicom/vendors.zip"
+
 
 def missing(message):
     (pytest.fail if os.environ.get("BMCAD_REQUIRE_ALL") else pytest.skip)(message)
+
+
+def public_scans():
+    return Path(os.environ.get("BMCAD_TEST_DATA", "public-scans"))
+
+
+def needs_scans(*parts):
+    """A mark for a test that reads those parts of the public scans."""
+    absent = ", ".join(part for part in parts if not (public_scans() / part).exists())
+    return pytest.mark.skipif(bool(absent), reason=f"BMCAD_TEST_DATA has no {absent}; see docs/data.md")
 
 
 def program(name, package):

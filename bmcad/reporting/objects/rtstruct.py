@@ -18,6 +18,8 @@ from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.tracking.findings import Findings, LesionFinding
 
 MAX_DESCRIPTION = 1024
+UNCERTAIN = ("doubtful", "equivocal", "not enhancing")
+"""A planner sees only the name, so it must say these."""
 DETACHED_STUDY = "1.2.840.10008.3.1.2.3.1"
 
 
@@ -61,6 +63,8 @@ def build_rtstruct(issue: Issue, source: Source, findings: Findings, labels: Arr
 
 def _region(findings: Findings, lesion: LesionFinding, frame_uid: str) -> Item:
     name = f"Lesion {lesion.number} {lesion_words.short_location(lesion)}, {lesion_words.treatment_state(lesion)}"
+    if (look := findings.look(lesion)) in UNCERTAIN:
+        name = f"Lesion {lesion.number} {look.upper()}, {lesion_words.short_location(lesion)}"
     return {
         "ROINumber": lesion.number,
         "ROIName": name,

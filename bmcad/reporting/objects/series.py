@@ -8,13 +8,13 @@ import datetime as dt
 import numpy as np
 from pydicom import Dataset, FileMetaDataset, uid
 
-from bmcad.dicom.header import derived_uid
 from bmcad.dicom.source import Source
 from bmcad.imaging.filters import dilated
 from bmcad.imaging.volume import Volume
 from bmcad.reporting.objects.common import Issue, image_reference, orientation, pixel_measures, pixel_module, position
 from bmcad.reporting.pictures.images import Images
 from bmcad.storage.heads import LEVELS_PER_MEDIAN
+from bmcad.uids import derived_uid
 
 SERIES_KINDS = ("prior", "difference")
 BRAIN_MEDIAN = 1000
