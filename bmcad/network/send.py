@@ -48,7 +48,9 @@ def ping(own_title: str, destination: Destination) -> None:
 def _c_store(own_title: str, destination: Destination, objects: Sequence[Instances]) -> Iterator[Stored | NotStored]:
     syntaxes = [uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian]
     proposed = dict.fromkeys(sop_class for one in objects for sop_class in classes_for(one[0]))
-    with associate(own_title, destination, [build_context(one, list(syntaxes)) for one in proposed]) as link:
+    # Offered a choice in one context, many archives take implicit VRs, and the object would have to be encoded anew.
+    contexts = [build_context(sop_class, syntax) for sop_class in proposed for syntax in syntaxes]
+    with associate(own_title, destination, contexts) as link:
         accepted = {context.abstract_syntax for context in link.accepted_contexts}
 
         def store(dataset: Dataset) -> int | None:

@@ -1,10 +1,7 @@
 """The lesions as a BINARY Segmentation on the source's own grid."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from pydicom import Dataset, uid
-from scipy import ndimage
 
 from bmcad import __version__
 from bmcad.dicom.encoding import Item
@@ -27,7 +24,7 @@ SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0
 
 def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -> Dataset:
     """`labels` holds i + 1 for `findings.shown[i]`. Segments count from 1; their names carry the lesion numbers."""
-    grid, frames = source.grid, list(_frames(labels))
+    grid, frames = source.grid, _frames(labels)
     ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}, reverse=True), 1)}
     # Frames follow one another bit by bit, with no padding to a whole byte.
     pixels = np.packbits([labels[index] == segment for segment, index in frames], axis=None, bitorder="little")
@@ -73,11 +70,11 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
     return seg
 
 
-def _frames(labels: Array) -> Iterator[tuple[int, int]]:
+def _frames(labels: Array) -> list[tuple[int, int]]:
     """Each segment with each slice that it reaches, from the last slice to the first."""
-    for segment, box in enumerate(ndimage.find_objects(labels), 1):
-        reached = box[0].start + np.flatnonzero((labels[box] == segment).any(axis=(1, 2))) if box else np.empty(0)
-        yield from ((segment, index) for index in reversed(reached.tolist()))
+    used = np.flatnonzero(labels.any(axis=(1, 2))).tolist()
+    pairs = [(segment, index) for index in used for segment in np.unique(labels[index][labels[index] > 0]).tolist()]
+    return sorted(pairs, key=lambda pair: (pair[0], -pair[1]))
 
 
 def _segment(findings: Findings, lesion: LesionFinding, segment: int) -> Item:
