@@ -20,11 +20,12 @@ def library(array: Array) -> Any:
 
 
 def on_device(array: Array, device: Device) -> Any:
+    """From the host. On a CPU, NumPy and SimpleITK are the quicker."""
     if device is None or device.type == "cpu":
-        return on_host(array)
+        return array
     import torch
 
-    return torch.as_tensor(array, device=device)
+    return torch.as_tensor(np.ascontiguousarray(array), device=device)
 
 
 def on_host(array: Any) -> Array:

@@ -57,6 +57,6 @@ def on_parallel_grid(voxels: Array, to_index: Array, shape: Sequence[int], outsi
     result = weighted(voxels[tuple(box)], matrices)
     for axis, matrix in enumerate(matrices):
         if outside and matrix is not None:
-            result[(*[slice(None)] * axis, np.flatnonzero(~matrix.any(1)))] = outside
+            result.swapaxes(0, axis)[np.flatnonzero(~matrix.any(1))] = outside
     # Flattening puts the voxels in their new order in memory.
     return library(result).permute_dims(result, tuple(np.argsort(new_axes).tolist())).reshape(-1).reshape(tuple(shape))

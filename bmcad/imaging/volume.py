@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from bmcad.imaging.arrays import Device, on_device
+from bmcad.imaging.arrays import Device, on_device, on_host
 from bmcad.imaging.boxes import Array, Box
 from bmcad.imaging.filters import weighted
 from bmcad.imaging.interpolation import on_any_grid, on_parallel_grid
@@ -155,7 +155,7 @@ class Volume:
         return Volume(on_device(self.voxels, device), self.grid)
 
     def on_host(self) -> Volume:
-        return self.on(None)
+        return Volume(on_host(self.voxels), self.grid)
 
     def crop(self, box: Box) -> Volume:
         return Volume(self.voxels[box], self.grid.crop(box))

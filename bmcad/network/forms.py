@@ -23,7 +23,9 @@ def as_class(dataset: Dataset, sop_class: uid.UID) -> Dataset:
 
     report = copy.deepcopy(dataset)
     report.SOPClassUID = report.file_meta.MediaStorageSOPClassUID = sop_class
-    report.SOPInstanceUID = report.file_meta.MediaStorageSOPInstanceUID = derived_uid(dataset.SOPInstanceUID, sop_class)
+    report.SOPInstanceUID = report.file_meta.MediaStorageSOPInstanceUID = uid.UID(
+        derived_uid(dataset.SOPInstanceUID, sop_class)
+    )
     for study in items(report, "PredecessorDocumentsSequence"):
         amended = study.ReferencedSeriesSequence[0].ReferencedSOPSequence[0]
         before, now = amended.ReferencedSOPInstanceUID, derived_uid(amended.ReferencedSOPInstanceUID, sop_class)

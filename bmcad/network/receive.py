@@ -120,7 +120,7 @@ def _as_file(event: evt.Event) -> bytes:
         {
             "FileMetaInformationVersion": b"\0\1",
             "MediaStorageSOPClassUID": event.request.AffectedSOPClassUID,
-            "MediaStorageSOPInstanceUID": event.request.AffectedSOPInstanceUID,
+            "MediaStorageSOPInstanceUID": event.request.AffectedSOPInstanceUID,  # type: ignore[union-attr]
             "TransferSyntaxUID": event.context.transfer_syntax,
             "ImplementationClassUID": PYNETDICOM_IMPLEMENTATION_UID,
         },
