@@ -56,7 +56,7 @@ def learning(folder: Path) -> None:
     for name, scans in (("metastasis", 3), ("glioma", 36)):
         timed(f"evaluate, {scans} scans", "evaluate", data / name)
     cases = sorted(path for path in (data / "glioma").iterdir() if path.is_dir())
-    for patients, steps in ((4, 20), (4, 120), (20, 20)):
+    for patients, steps in ((4, 20), (4, 120)):
         source = folder / f"gliomas{patients}"
         for case in cases[:patients]:
             shutil.copytree(case, source / case.name, dirs_exist_ok=True)
@@ -66,6 +66,7 @@ def learning(folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
+        timed("--help", "--help")
         images(Path(scratch))
         for count in (1, 100):
             export(Path(scratch, f"export{count}"), count)

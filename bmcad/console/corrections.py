@@ -28,7 +28,7 @@ def correction(correction_id: int) -> ResponseReturnValue:
     except BmcadError as error:
         return render_template("correction.html", proposal=proposal, exam=exam, problem=error)
     findings, axes = course.findings[exam.id], LesionGrid(course).axes[exam.id]
-    sites = [level_set.grid.to_lps(np.argwhere(level_set.voxels > 0).mean(0)) for level_set in level_sets]
+    sites = [level_set.grid.centre_of(level_set.voxels > 0) for level_set in level_sets]
     sites += [
         np.array(one.site_lps_mm)
         for one in findings.shown

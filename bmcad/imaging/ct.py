@@ -51,9 +51,7 @@ def _brain_centre(ct: Volume) -> Array | None:
     regions = cc3d.connected_components(core)
     counts = np.bincount(regions[core], minlength=1) * coarse.grid.voxel_mm3 / 1000
     # Shoulders may be larger, but they lie lower.
-    centres = [
-        coarse.grid.to_lps(np.argwhere(regions == one).mean(0)) for one in np.flatnonzero(counts > LEAST_BRAIN_ML)
-    ]
+    centres = [coarse.grid.centre_of(regions == one) for one in np.flatnonzero(counts > LEAST_BRAIN_ML)]
     return max(centres, key=lambda centre: centre[2], default=None)
 
 
@@ -62,7 +60,7 @@ def align_ct(head: Volume, inside: Volume, ct: Volume) -> Array | None:
     fixed = head.binned(WORKING_MM)
     brain = inside.resample(fixed.grid, nearest=True)
     moving = ct.with_voxels(np.interp(ct.voxels, *GREY_SCALE).astype(np.float32))
-    centre = fixed.grid.to_lps(np.argwhere(brain.voxels).mean(0))
+    centre = fixed.grid.centre_of(brain.voxels)
     starts = (
         rigid(np.radians([pitch, 0, 0]), ct.grid.corners_lps_mm.mean(0) - centre, centre) for pitch in PITCHES_DEGREES
     )

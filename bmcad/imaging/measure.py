@@ -105,7 +105,7 @@ def on_grid(level_set: Volume, grid: Grid) -> tuple[Box, Array]:
         return box, np.zeros(part.shape, bool)
     mask = level_set.resample(part, outside=-1).voxels > 0
     if not mask.any():
-        centre = part.to_index(level_set.grid.to_lps(np.argwhere(level_set.voxels > 0).mean(0)))
+        centre = part.to_index(level_set.grid.centre_of(level_set.voxels > 0))
         mask[tuple(np.clip(np.rint(centre).astype(int), 0, np.array(part.shape) - 1))] = True
     return box, mask
 

@@ -84,6 +84,10 @@ class Grid:
     def to_lps(self, indices: ArrayLike) -> Array:
         return apply(self.affine, indices)
 
+    def centre_of(self, mask: Array) -> Array:
+        """In patient coordinates."""
+        return self.to_lps(np.argwhere(mask).mean(0))
+
     def to_index(self, points_lps_mm: ArrayLike) -> Array:
         return apply(self.inverse, points_lps_mm)
 

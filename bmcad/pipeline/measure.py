@@ -26,7 +26,7 @@ class Measured:
 def midline_of(brain: Volume) -> tuple[Point, Point]:
     """The brain's centre, and the direction of the patient's left. `brain` is upright, and zero outside."""
     sparse = brain.crop((slice(None, None, SPARSE_STEP),) * 3)
-    centre = sparse.grid.to_lps(np.argwhere(sparse.voxels > 0).mean(0))
+    centre = sparse.grid.centre_of(sparse.voxels > 0)
     return point(centre), point(brain.grid.axes[:, 2], digits=4)
 
 

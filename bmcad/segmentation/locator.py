@@ -18,7 +18,7 @@ WEIGHTS = Path(__file__).parent / "weights" / "places.safetensors"
 def framed(brain: Volume) -> Volume:
     """An upright, normalised brain on the network's grid, around its own centre."""
     small = brain.binned(SPACING_MM)
-    centre = small.grid.to_lps(np.argwhere(small.voxels > 0).mean(0))
+    centre = small.grid.centre_of(small.voxels > 0)
     steps = brain.grid.axes * SPACING_MM
     return small.resample(Grid.build(SHAPE, steps, centre - steps @ (np.subtract(SHAPE, 1) / 2)))
 
