@@ -1,6 +1,9 @@
 import gc
+import os
+import tempfile
 import zipfile
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -19,6 +22,16 @@ pytest_plugins = ["tests.support.archive", "tests.support.receiver"]
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
 settings.load_profile("seeded")
 reuse_freed_memory()
+
+
+def pytest_configure(config):
+    """The first process makes the folder of answers, and every other inherits it."""
+    if "BMCAD_TEST_ANSWERS" not in os.environ:
+        answers = tempfile.TemporaryDirectory()
+        config.add_cleanup(answers.cleanup)
+        os.environ["BMCAD_TEST_ANSWERS"] = answers.name
+        paths = [str(Path(__file__).parent / "support" / "remembering"), os.environ.get("PYTHONPATH")]
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
 
 
 def pytest_collection_finish():

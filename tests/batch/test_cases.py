@@ -4,6 +4,7 @@ import csv
 import datetime as dt
 from concurrent.futures import ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from types import SimpleNamespace
 
 import pytest
 
@@ -29,7 +30,7 @@ TREATED_ON = dt.date(2026, 1, 9)
 @pytest.fixture
 def treat(store, aligned_heads, monkeypatch):
     """Run one case, with radiosurgery under one of its IDs. Its studies count as taken in."""
-    monkeypatch.setattr(intake, "Pipeline", lambda *_: None)
+    monkeypatch.setattr(intake, "Pipeline", lambda *_: SimpleNamespace(device=None))
     monkeypatch.setattr(intake.Intake, "take_in", lambda *_: None)
 
     def run(patient_id, exam_ids, others=()):

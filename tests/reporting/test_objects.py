@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -36,21 +37,21 @@ PLACE = Place(Region.PARIETAL, "precuneus")
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf")
 
 
-def written(folder, layout="axial", balls=BALLS, confidence=0.98, **header):
+def written(folder, layout="axial", balls=BALLS, doubtful=(), **header):
     grid = Grid.around(np.zeros((1, 3)), (2, 0.9, 0.8), LAYOUTS[layout], margin_mm=30)
     images = mr_series(Volume(np.full(grid.shape, 60, np.uint16), grid), **header)
     instances = save(enhanced(images) if layout == "enhanced" else images, folder / "source")
     source = Source.of(Stack.build(instances))
     level_sets = {number: ball(*one) for number, one in balls.items()}
     measurer = Measurer(source, Volume(np.ones(grid.shape, np.float32), grid), MIDLINE)
-    outlines = {number: measurer.measure(level_set, confidence).outline for number, level_set in level_sets.items()}
+    outlines = {number: measurer.measure(level_set, 0.98).outline for number, level_set in level_sets.items()}
     lesions = [
         LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,), place=PLACE, side=s.side)
         for n, s in outlines.items()
     ]
     response = Response(Category.PD, Category.PD, "New lesion 3.", "New lesion 3.", target_category=Category.SD)
     assessment = Assessment(response, targets=(1,), new=(3,), diameters=Sums(12, 13, 13)) if balls else Assessment()
-    findings = Findings(None, source.label, "given", "given", tuple(lesions), assessment)
+    findings = Findings(None, source.label, "given", "given", tuple(lesions), replace(assessment, doubtful=doubtful))
     issue = Issue(Study.read(instances[0].header))
     head = Head(Volume(np.full(grid.shape, 60, np.uint8), grid), Volume(np.ones(grid.shape, bool), grid))
     write_result(folder, issue, source, findings, Images(head, level_sets), KINDS)
@@ -105,7 +106,7 @@ def test_masks_and_lines_land_on_the_lesion_in_the_source(tmp_path, layout):
 
 
 def test_a_doubtful_contour_is_named_so_for_the_planner(tmp_path):
-    written(tmp_path, balls={1: BALLS[1], 2: BALLS[3]}, confidence=0.3)
+    written(tmp_path, balls={1: BALLS[1], 2: BALLS[3]}, doubtful=(2,))
     assert "DOUBTFUL" in pydicom.dcmread(tmp_path / "rtstruct.dcm").StructureSetROISequence[1].ROIName
 
 

@@ -19,6 +19,7 @@ DIMENSIONS = (
     ("SegmentIdentificationSequence", "ReferencedSegmentNumber", "Referenced Segment Number"),
     ("PlanePositionSequence", "ImagePositionPatient", "Image Position Patient"),
 )
+WHOLLY_INSIDE = 255
 SRGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
@@ -26,8 +27,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
     """`labels` holds i + 1 for `findings.shown[i]`. Segments count from 1; their names carry the lesion numbers."""
     grid, frames = source.grid, _frames(labels)
     ranks = {index: rank for rank, index in enumerate(sorted({index for _, index in frames}, reverse=True), 1)}
-    # Frames follow one another bit by bit, with no padding to a whole byte.
-    pixels = np.packbits([labels[index] == segment for segment, index in frames], axis=None, bitorder="little")
+    pixels, encoding = _encoded(np.array([labels[index] == segment for segment, index in frames]))
     (between_mm,) = common.decimals(np.abs(grid.affine[:3, :1].T @ np.cross(*grid.axes.T[1:])))
     organisation = {"DimensionOrganizationUID": uid.generate_uid(None)}
     seg = issue.build(
@@ -35,7 +35,7 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
         uid.SegmentationStorage,
         "lesions",
         **common.date_and_time("Content"),
-        **common.pixel_module(grid.shape[1], grid.shape[2], bits=1),
+        **encoding,
         Modality="SEG",
         ImageType=["DERIVED", "PRIMARY"],
         FrameOfReferenceUID=source.frame_of_reference_uid,
@@ -45,7 +45,6 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
         ContentLabel="BMCAD",
         ContentDescription=f"Enhancing lesions: {SHORT_DISCLAIMER}",
         ContentCreatorName="bmcad^automatic",
-        SegmentationType="BINARY",
         SegmentsOverlap="NO",
         SegmentSequence=[_segment(findings, lesion, segment) for segment, lesion in enumerate(findings.shown, 1)],
         ReferencedSeriesSequence=[
@@ -68,6 +67,21 @@ def build_seg(issue: Issue, source: Source, findings: Findings, labels: Array) -
     )
     seg.add_new("PixelData", "OB", pixels.tobytes() + bytes(len(pixels) % 2))
     return seg
+
+
+def _encoded(masks: Array) -> tuple[Array, Item]:
+    """A bit a pixel, unless frames would then begin in mid-byte: archives serve those wrongly to a viewer."""
+    _, rows, columns = masks.shape
+    if rows * columns % 8 == 0:
+        binary = {"SegmentationType": "BINARY", **common.pixel_module(rows, columns, bits=1)}
+        return np.packbits(masks, axis=None, bitorder="little"), binary
+    fractional = {
+        "SegmentationType": "FRACTIONAL",
+        "SegmentationFractionalType": "OCCUPANCY",
+        "MaximumFractionalValue": WHOLLY_INSIDE,
+        **common.pixel_module(rows, columns, bits=8),
+    }
+    return masks.ravel() * np.uint8(WHOLLY_INSIDE), fractional
 
 
 def _frames(labels: Array) -> list[tuple[int, int]]:
