@@ -22,15 +22,14 @@ MATRICES_IN_MEMORY = 64
 def weighted(voxels: Array, weights: Sequence[Array | None]) -> Array:
     """For each axis, a matrix with a row for each new plane and a column for each old one. None leaves it alone."""
     matrices = [(axis, one) for axis, one in enumerate(weights) if one is not None]
-    voxels = floats(voxels, copy=not matrices)
     for axis, matrix in sorted(matrices, key=lambda pair: np.divide(*pair[1].shape)):
         voxels = _along(voxels, axis, matrix)
-    return voxels
+    return floats(voxels, copy=not matrices)
 
 
 def _along(voxels: Array, axis: int, matrix: Array) -> Array:
     xp, shape = library(voxels), [len(matrix) if one == axis else side for one, side in enumerate(voxels.shape)]
-    result = xp.empty(shape, dtype=voxels.dtype, device=voxels.device)
+    result = xp.empty(shape, dtype=xp.float32, device=voxels.device)
     weights = beside(voxels, matrix.T if axis == 2 else matrix)
 
     def fill(starts: range) -> None:
@@ -39,11 +38,11 @@ def _along(voxels: Array, axis: int, matrix: Array) -> Array:
             used = np.flatnonzero(matrix[new].any(0)).tolist() or [0]
             old = slice(used[0], used[-1] + 1)
             if axis == 0:
-                result[new] = (weights[new, old] @ voxels[old].swapaxes(0, 1)).swapaxes(0, 1)
+                result[new] = (weights[new, old] @ floats(voxels[old]).swapaxes(0, 1)).swapaxes(0, 1)
             elif axis == 1:
-                result[:, new] = weights[new, old] @ voxels[:, old]
+                result[:, new] = weights[new, old] @ floats(voxels[:, old])
             else:
-                result[..., new] = voxels[..., old] @ weights[old, new]
+                result[..., new] = floats(voxels[..., old]) @ weights[old, new]
 
     starts = range(0, len(matrix), BLOCK)
     if xp is library(matrix) and voxels.size >= WORTH_THREADS_VOXELS:

@@ -63,10 +63,15 @@ class Pixels:
         part = image.crop(image.grid.box_around(head.levels.grid.corners_lps_mm))
         highest = float(part.voxels.max())
         is_whole = highest <= HIGHEST_LEVEL and not np.modf(part.voxels[len(part.voxels) // 2])[0].any()
-        scaled = part.voxels if is_whole else part.voxels * np.float32(HIGHEST_LEVEL / highest)
-        levels = part.with_voxels(scaled.clip(0).astype(np.uint16)).upright()
+        scale, whole_numbers = (
+            np.float32(1 if is_whole else HIGHEST_LEVEL / highest),
+            np.empty(part.grid.shape, np.uint16),
+        )
+        for index, plane in enumerate(part.voxels):  # A copy in floats would be as large as the series.
+            whole_numbers[index] = (plane * scale).clip(0)
+        levels = part.with_voxels(whole_numbers).upright()
         sparse = head.inside.crop((slice(None, None, 3),) * 3)
-        return cls(levels, float(np.median(levels.resample(sparse.grid).voxels[sparse.voxels])))
+        return cls(levels, float(scale * np.median(part.resample(sparse.grid).voxels[sparse.voxels])))
 
 
 def save_pixels(store: Store, study_uid: str, pixels: Pixels) -> str:
