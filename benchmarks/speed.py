@@ -71,7 +71,7 @@ def follow_up(folder: Path, head: Volume) -> None:
         )
         ours = scan.mask.resample(head.grid).voxels > 0.5
         dice = 2 * (ours & theirs).sum() / (ours.sum() + theirs.sum())
-        row(f"Follow-up, {name} (peak {whole.peak_gb:.1f} GB)", whole.seconds, "deepbet and AURORA", stock)
+        row(f"Follow-up, {name} (peak {whole.peak_gb:.2f} GB)", whole.seconds, "deepbet and AURORA", stock)
         row(f"Follow-up, {name}", whole.seconds, "both, tuned", masking + tuned_aurora)
         row(f"Brain mask, {name} (Dice {dice:.3f})", masking, "deepbet", deepbet)
         row(f"Segmentation, {name}", finding, "AURORA, tuned", tuned_aurora)
@@ -82,7 +82,7 @@ def follow_up(folder: Path, head: Volume) -> None:
 def large(folder: Path, head: Volume) -> None:
     exam = [exams.enlarged(image) for image in (head, exams.before_contrast(head))]
     whole = follow_ups(folder / "node", exams.studies([exam] * 4))
-    row(f"Follow-up of 512 x 512 x 300 (peak {whole.peak_gb:.1f} GB)", whole.seconds)
+    row(f"Follow-up of 512 x 512 x 300 (peak {whole.peak_gb:.2f} GB)", whole.seconds)
 
 
 def gpu(folder: Path, head: Volume) -> None:
@@ -91,7 +91,7 @@ def gpu(folder: Path, head: Volume) -> None:
     course = exams.course(head, FOLLOW_UPS)
     for name, series in (("with", 2), ("without", 1)):
         whole = follow_ups(folder / name, exams.studies(exam[:series] for exam in course), "cuda")
-        row(f"Follow-up on a GPU, {name} its pre-contrast T1 (peak {whole.peak_gb:.1f} GB)", whole.seconds)
+        row(f"Follow-up on a GPU, {name} its pre-contrast T1 (peak {whole.peak_gb:.2f} GB)", whole.seconds)
     return None
 
 

@@ -134,15 +134,19 @@ class Stack:
             raise UnsuitableError(f"it spans {span:.0f} mm; the limit is {limits.FIELD_OF_VIEW_MM} mm")
         return cls(places, grid)
 
-    def load(self) -> Volume:
-        voxels = np.empty(self.grid.shape, np.float32)
+    def load(self, compact: bool = False) -> Volume:
+        """As float32. If `compact`, as 16-bit numbers where the images are such, which halves the memory."""
+        voxels = np.empty(self.grid.shape, np.uint16 if compact else np.float32)
         wanted: dict[Instance, list[tuple[int, Frame]]] = {}
         for slot, frame in enumerate(self.frames):
             wanted.setdefault(frame.instance, []).append((slot, frame))
         for instance, slots in wanted.items():
             pixels = instance.pixels()
             for slot, frame in slots:
-                voxels[slot] = signal(pixels[frame.index], instance.header, *frame.rescale)
+                plane = signal(pixels[frame.index], instance.header, *frame.rescale)
+                if compact and not (plane.dtype.kind in "iu" and plane.itemsize <= 2 and plane.min() >= 0):
+                    return self.load()
+                voxels[slot] = plane
         if len({len(place) for place in self.places}) > 1:
             for first, *_, last in (place for place in self.places if len(place) > 1):
                 if not np.array_equal(first.instance.pixels()[first.index], last.instance.pixels()[last.index]):

@@ -94,3 +94,14 @@ def test_lossy_jpeg_is_decoded_as_dcmtk_decodes_it(tmp_path, option, bits):
 def test_a_syntax_that_is_not_decoded_is_named(tmp_path):
     with pytest.raises(CorruptError, match="does not decode: MPEG2"):
         loaded(encapsulated(uid.MPEG2MPML, np.ndarray.tobytes), tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("header", "dtype"), [({}, np.uint16), ({"RescaleSlope": 0.5, "RescaleIntercept": 0}, np.float32)]
+)
+def test_a_compact_series_has_the_same_values(tmp_path, header, dtype):
+    grid = Grid.build((10, 8, 8), UPRIGHT, (0, 0, 0))
+    image = Volume(np.random.default_rng(0).integers(0, 65_535, grid.shape), grid)
+    stack = Stack.build(save(mr_series(image, **header), tmp_path))
+    assert stack.load(compact=True).voxels.dtype == dtype
+    assert np.array_equal(stack.load(compact=True).voxels, stack.load().voxels)
