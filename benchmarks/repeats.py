@@ -72,7 +72,7 @@ class Trials:
                 images = mr_series(make(), StudyInstanceUID=generate_uid())
                 outcome = self.pipeline.examine(save(images, Path(scratch)), final=True)
             if outcome.analysis:
-                outcome = replace(outcome, analysis=replace(outcome.analysis, brain=None))
+                outcome = replace(outcome, analysis=replace(outcome.analysis, brain=None, annotator=None))
             saved.write_bytes(pickle.dumps(outcome))
         return pickle.loads(saved.read_bytes())
 
