@@ -19,7 +19,7 @@ from bmcad.imaging.filters import weighted
 from bmcad.imaging.interpolation import on_any_grid, on_parallel_grid
 
 UPRIGHT = np.eye(3)[:, ::-1]
-WORTH_THREADS_VOXELS = 200_000
+ITK_THREADS_FROM_VOXELS = 200_000
 
 type Point = tuple[float, float, float]
 
@@ -213,7 +213,7 @@ def _resampled_by_itk(volume: Volume, grid: Grid, nearest: bool, outside: float)
     resampler.SetDefaultPixelValue(outside)
     resampler.SetInterpolator(sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear)
     resampler.SetOutputPixelType(image.GetPixelID() if nearest else sitk.sitkFloat32)
-    if math.prod(grid.shape) < WORTH_THREADS_VOXELS:
+    if math.prod(grid.shape) < ITK_THREADS_FROM_VOXELS:
         resampler.SetNumberOfWorkUnits(1)
     return sitk.GetArrayFromImage(resampler.Execute(image))
 

@@ -63,10 +63,8 @@ class Pixels:
         part = image.crop(image.grid.box_around(head.levels.grid.corners_lps_mm))
         highest = float(part.voxels.max())
         is_whole = highest <= HIGHEST_LEVEL and not np.modf(part.voxels[len(part.voxels) // 2])[0].any()
-        scale, whole_numbers = (
-            np.float32(1 if is_whole else HIGHEST_LEVEL / highest),
-            np.empty(part.grid.shape, np.uint16),
-        )
+        scale = np.float32(1 if is_whole else HIGHEST_LEVEL / highest)
+        whole_numbers = np.empty(part.grid.shape, np.uint16)
         for index, plane in enumerate(part.voxels):  # A copy in floats would be as large as the series.
             whole_numbers[index] = (plane * scale).clip(0)
         levels = part.with_voxels(whole_numbers).upright()
