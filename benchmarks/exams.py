@@ -36,7 +36,7 @@ def _unpacked(archive: str, series: str) -> Iterator[list[Path]]:
 
 def real_head(archive: str, series: str) -> Volume:
     with _unpacked(archive, series) as paths:
-        return Stack.build(list(filter(None, map(read_instance, paths)))).load()
+        return Stack.build(list(filter(None, map(read_instance, paths)))).load().as_floats()
 
 
 def as_a_new_study(archive: str, series: str) -> list[Dataset]:

@@ -55,7 +55,7 @@ def exams(pipeline: Pipeline, part: str) -> Iterator[tuple[str, Volume]]:
             files = find_files([DATA / "dicom/remind-022.zip", DATA / "dicom/proteas-p01.zip"], Path(scratch))
             images = [one for one in map(read_instance, files) if one and one.is_mr]
             for number, study in enumerate(list(group_by(images, "StudyInstanceUID").values())[:2]):
-                yield f"whole head {number + 1}", pipeline.chooser.survey(study)[0].stack.load()
+                yield f"whole head {number + 1}", pipeline.chooser.survey(study)[0].stack.load().as_floats()
 
 
 class Trials:

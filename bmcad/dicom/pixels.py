@@ -1,5 +1,6 @@
 """From an image's Pixel Data to signal: the transfer syntaxes, and the Image Pixel module."""
 
+import imagecodecs
 import numpy as np
 from pydicom import Dataset, uid
 from pydicom.encaps import generate_frames
@@ -39,9 +40,7 @@ def stored_values(dataset: Dataset, syntax: uid.UID) -> Array:
     # Decoders fill in what is missing from a cut stream without complaint, or crash on it.
     if any(END_OF_IMAGE not in stream[-16:] for stream in streams):
         raise EOFError
-    if syntax in (uid.JPEGExtended12Bit, *HIGH_THROUGHPUT):
-        import imagecodecs  # GDCM decodes neither.
-
+    if syntax in (uid.JPEGExtended12Bit, *HIGH_THROUGHPUT):  # GDCM decodes neither.
         decode = imagecodecs.jpeg2k_decode if syntax in HIGH_THROUGHPUT else imagecodecs.jpeg8_decode
         cells = np.stack([decode(stream) for stream in streams])
     else:

@@ -14,6 +14,7 @@ from bmcad.dicom.files import Instance
 from bmcad.dicom.header import item, items, number, numbers, text
 from bmcad.dicom.pixels import signal
 from bmcad.errors import CorruptError, IncompleteError, UnsuitableError
+from bmcad.imaging.arrays import floats
 from bmcad.imaging.volume import Array, Grid, Volume
 
 MIN_SLICES = 10
@@ -134,9 +135,9 @@ class Stack:
             raise UnsuitableError(f"it spans {span:.0f} mm; the limit is {limits.FIELD_OF_VIEW_MM} mm")
         return cls(places, grid)
 
-    def load(self, compact: bool = False) -> Volume:
-        """As float32. If `compact`, as 16-bit numbers where the images are such, which halves the memory."""
-        voxels = np.empty(self.grid.shape, np.uint16 if compact else np.float32)
+    def load(self) -> Volume:
+        """As unsigned 16-bit numbers where those hold the signal, which halves the memory. Else as float32."""
+        voxels: Array = np.zeros(self.grid.shape, np.uint16)
         wanted: dict[Instance, list[tuple[int, Frame]]] = {}
         for slot, frame in enumerate(self.frames):
             wanted.setdefault(frame.instance, []).append((slot, frame))
@@ -144,8 +145,8 @@ class Stack:
             pixels = instance.pixels()
             for slot, frame in slots:
                 plane = signal(pixels[frame.index], instance.header, *frame.rescale)
-                if compact and not (plane.dtype.kind in "iu" and plane.itemsize <= 2 and plane.min() >= 0):
-                    return self.load()
+                if not (plane.dtype.kind in "iu" and plane.itemsize <= 2 and plane.min() >= 0):
+                    voxels = floats(voxels)
                 voxels[slot] = plane
         if len({len(place) for place in self.places}) > 1:
             for first, *_, last in (place for place in self.places if len(place) > 1):

@@ -33,7 +33,8 @@ def on_host(array: Any) -> Array:
 
 
 def floats(array: Array, copy: bool = False) -> Array:
-    return library(array).astype(array, library(array).float32, copy=copy)
+    xp = library(array)
+    return xp.astype(array, xp.float32, copy=copy)
 
 
 def beside(array: Array, values: ArrayLike) -> Array:

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from bmcad.imaging.boxes import bounding_box
+from bmcad.imaging.filters import smoothed
 from bmcad.imaging.measure import measure
 from bmcad.imaging.volume import Array, Grid, Volume
 
@@ -48,6 +50,7 @@ class Imaged:
     """In any units, with the brain's median at `median`."""
     median: float
     inside: Volume
+    """True in the brain, on the head's grid."""
     images: Grid
     outlines: Sequence[Volume]
 
@@ -74,21 +77,21 @@ def _reach_lps_mm(grid: Grid) -> tuple[Array, Array]:
 
 
 def other_view(level_set: Volume, own: Imaged, other: Imaged, to_other: Array) -> OtherView:
-    grid = own.head.grid.crop(own.head.grid.box_around(level_set.grid.corners_lps_mm, REACH_MM))
+    box = own.head.grid.box_around(level_set.grid.corners_lps_mm, REACH_MM)
+    grid = own.head.grid.crop(box)
     there = grid.moved(to_other)
     outlined = level_set.resample(grid).voxels > 0
     if not outlined.any():
         return OtherView(0, 0, 0, False, 0)
-    in_brain, raw = own.inside.resample(grid).voxels > 0.5, other.head.resample(there).voxels
-    ours, theirs = (
-        ndimage.gaussian_filter(voxels / exam.median, SMOOTHING_MM)
-        for voxels, exam in ((own.head.resample(grid).voxels, own), (raw, other))
-    )
+    in_brain, raw = own.inside.voxels[box], other.head.resample(there).voxels
+    ours = smoothed(own.head.voxels[box], SMOOTHING_MM) / own.median
+    theirs = smoothed(raw, SMOOTHING_MM) / other.median
     distance_mm = ndimage.distance_transform_edt(~outlined, grid.spacing_mm)
     near = in_brain & (distance_mm <= SHELL_MM[1])
     shell, disputed = near & (distance_mm > SHELL_MM[0]), outlined.copy()
-    for one in other.outlines_near(level_set.grid.moved(to_other)):
-        disputed &= one.resample(there).voxels <= 0
+    tight = bounding_box(outlined)
+    for one in other.outlines_near(there.crop(tight)):
+        disputed[tight] &= one.resample(there.crop(tight)).voxels <= 0
 
     stripped_away = raw == 0
     if stripped_away.any():

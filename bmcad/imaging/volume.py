@@ -13,7 +13,7 @@ import numpy as np
 import SimpleITK as sitk
 from numpy.typing import ArrayLike
 
-from bmcad.imaging.arrays import Device, on_device, on_host
+from bmcad.imaging.arrays import Device, floats, on_device, on_host
 from bmcad.imaging.boxes import Array, Box
 from bmcad.imaging.filters import weighted
 from bmcad.imaging.interpolation import on_any_grid, on_parallel_grid
@@ -144,7 +144,8 @@ class Volume:
         return cls(sitk.GetArrayFromImage(image), Grid.build(image.GetSize()[::-1], steps[:, ::-1], image.GetOrigin()))
 
     def to_itk(self) -> sitk.Image:
-        image = sitk.GetImageFromArray(self.voxels.view(np.uint8) if self.voxels.dtype == bool else self.voxels)
+        voxels = np.ascontiguousarray(self.voxels)  # SimpleITK would copy a crop one voxel at a time.
+        image = sitk.GetImageFromArray(voxels.view(np.uint8) if voxels.dtype == bool else voxels)
         origin, spacing, direction = _itk_geometry(self.grid)
         image.SetOrigin(origin)
         image.SetSpacing(spacing)
@@ -153,6 +154,9 @@ class Volume:
 
     def with_voxels(self, voxels: Array) -> Volume:
         return Volume(voxels, self.grid)
+
+    def as_floats(self) -> Volume:
+        return Volume(floats(self.voxels), self.grid)
 
     def on(self, device: Device) -> Volume:
         """On a GPU it can be cropped, resampled linearly, binned and registered."""
@@ -203,7 +207,7 @@ class Volume:
 
 
 def _resampled_by_itk(volume: Volume, grid: Grid, nearest: bool, outside: float) -> Array:
-    image = (volume.with_voxels(volume.voxels.astype("f4")) if volume.voxels.dtype == np.float16 else volume).to_itk()
+    image = (volume.as_floats() if volume.voxels.dtype == np.float16 else volume).to_itk()
     origin, spacing, direction = _itk_geometry(grid)
     resampler = sitk.ResampleImageFilter()
     resampler.SetSize(grid.shape[::-1])

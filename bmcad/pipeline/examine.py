@@ -116,9 +116,6 @@ class Pipeline:
         """Store the chosen series, and measure its candidates: those given, which `drawn_by` drew, or the model's."""
         assert choice.scan
         source, scan, brain = choice.source, choice.scan, choice.scan.brain
-        # On a CPU the networks need every core. On a GPU they run while the threads below do.
-        if candidates is None and self.device.type == "cpu":
-            candidates = segment(self.model, scan)
         head = Head.of(scan.box, brain.with_voxels(brain.voxels > 0))
         with ThreadPoolExecutor() as pool:
             aligned_series = pool.submit(align_others, head)

@@ -54,7 +54,7 @@ def align_other_series(
                 tried += 1
                 aligned = next((one for one in known if one.fingerprint == source.fingerprint), None)
                 aligned = aligned or align(
-                    store, study_uid, source, stack.load(compact=True), series.reading.verdict, head, open_roles
+                    store, study_uid, source, stack.load(), series.reading.verdict, head, open_roles
                 )
                 if aligned:
                     filled.setdefault(aligned.role, aligned)

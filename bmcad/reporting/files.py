@@ -7,10 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from PIL.Image import Image
+import imagecodecs
+import numpy as np
 from pydicom import Dataset, dcmread
 
 from bmcad.dicom.source import Source
+from bmcad.imaging.volume import Array
 from bmcad.reporting.objects.capture import build_capture
 from bmcad.reporting.objects.common import KINDS, Issue
 from bmcad.reporting.objects.pdf import build_pdf, document_in
@@ -32,7 +34,7 @@ def write_result(
     folder: Path, issue: Issue, source: Source, findings: Findings, images: Images, extras: Collection[str]
 ) -> dict[str, Any]:
     """Write the SEG, the SR, summary.png and any extra kinds. Returns the objects' UIDs, in the order to send them."""
-    picture = draw_summary(issue.study, findings, images, issue.changes)
+    picture = np.asarray(draw_summary(issue.study, findings, images, issue.changes))
     durable.make_folder(folder)
     with ThreadPoolExecutor() as pool:
         saved = pool.submit(_write_picture, folder / PICTURE, picture)
@@ -46,14 +48,13 @@ def write_result(
     return uids
 
 
-def _write_picture(path: Path, picture: Image) -> None:
-    encoded = io.BytesIO()
-    picture.save(encoded, "PNG", compress_level=1)
-    durable.write_file(path, encoded.getbuffer())
+def _write_picture(path: Path, pixels: Array) -> None:
+    """Pillow tries every filter on every row, which takes six times as long and gives a larger file."""
+    durable.write_file(path, imagecodecs.png_encode(pixels, level=1, filter=imagecodecs.PNG.FILTER.UP))
 
 
 def _objects(
-    issue: Issue, source: Source, findings: Findings, images: Images, picture: Image, extras: Collection[str]
+    issue: Issue, source: Source, findings: Findings, images: Images, picture: Array, extras: Collection[str]
 ) -> dict[str, Dataset]:
     objects: dict[str, Dataset] = {}
     if findings.shown:

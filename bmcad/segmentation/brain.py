@@ -33,7 +33,7 @@ class BrainMasker:
 
     def scan(self, image: Volume) -> Scan:
         image = with_true_zero(image)
-        head = image.on(self.device).binned(SPACING_MM).on_host()
+        head = image.on(self.device).binned(SPACING_MM).as_floats().on_host()
         return Scan(head, self.mask(head), image, device=self.device)
 
     def mask(self, head: Volume) -> Volume:

@@ -92,7 +92,7 @@ def _read(
     name: str, images: list[Instance], contours: list[Instance], wanted: re.Pattern[str] | None
 ) -> tuple[Volume, Volume]:
     with in_case(name):
-        image = Stack.build(images).load()
+        image = Stack.build(images).load().as_floats()
         verdicts = list(_verdicts(contours, wanted))
         taken = [structure for structure, reason in verdicts if reason is None]
         if not taken:

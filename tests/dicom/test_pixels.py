@@ -96,12 +96,13 @@ def test_a_syntax_that_is_not_decoded_is_named(tmp_path):
         loaded(encapsulated(uid.MPEG2MPML, np.ndarray.tobytes), tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("header", "dtype"), [({}, np.uint16), ({"RescaleSlope": 0.5, "RescaleIntercept": 0}, np.float32)]
-)
-def test_a_compact_series_has_the_same_values(tmp_path, header, dtype):
+@pytest.mark.parametrize(("slope", "dtype"), [(1, np.uint16), (0.5, np.float32)])
+def test_a_series_is_held_in_16_bits_unless_one_image_needs_more(tmp_path, slope, dtype):
     grid = Grid.build((10, 8, 8), UPRIGHT, (0, 0, 0))
-    image = Volume(np.random.default_rng(0).integers(0, 65_535, grid.shape), grid)
-    stack = Stack.build(save(mr_series(image, **header), tmp_path))
-    assert stack.load(compact=True).voxels.dtype == dtype
-    assert np.array_equal(stack.load(compact=True).voxels, stack.load().voxels)
+    images = mr_series(Volume(np.random.default_rng(0).integers(0, 65_535, grid.shape), grid))
+    expected = np.stack([image.pixel_array for image in images]).astype(float)
+    images[5].RescaleSlope, images[5].RescaleIntercept = slope, 0
+    expected[5] *= slope
+    voxels = loaded(images, tmp_path)
+    assert voxels.dtype == dtype
+    assert np.array_equal(voxels, expected)

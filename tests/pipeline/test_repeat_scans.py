@@ -25,7 +25,7 @@ FIRST_LESION, SECOND_LESION = (27.7, 41.7, 44.9), (32.2, 39.8, 52.2)
 
 @pytest.fixture(scope="module")
 def load(real):
-    return lambda series: Stack.build([read_instance(path) for path in (real / series).iterdir()]).load()
+    return lambda series: Stack.build([read_instance(path) for path in (real / series).iterdir()]).load().as_floats()
 
 
 @pytest.fixture(scope="module")

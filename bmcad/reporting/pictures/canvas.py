@@ -73,14 +73,15 @@ def paragraph(words: str, width: int, size: int, colour: Colour = TEXT) -> Image
     return image
 
 
-def arranged(parts: list[Image.Image], columns: int, gap: int) -> Image.Image:
+def arranged(parts: list[Image.Image], columns: int, gap: int, margin: int = 0) -> Image.Image:
     """The parts in rows, left to right."""
     rows = [parts[start : start + columns] for start in range(0, len(parts), columns)]
     width = max(sum(part.width + gap for part in row) for row in rows) - gap
-    image = Image.new("RGB", (width, sum(max(part.height for part in row) + gap for row in rows) - gap), BACKGROUND)
-    y = 0
+    height = sum(max(part.height for part in row) + gap for row in rows) - gap
+    image = Image.new("RGB", (width + 2 * margin, height + 2 * margin), BACKGROUND)
+    y = margin
     for row in rows:
-        x = 0
+        x = margin
         for part in row:
             image.paste(part, (x, y))
             x += part.width + gap

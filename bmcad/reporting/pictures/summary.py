@@ -10,7 +10,6 @@ from bmcad.dicom.header import Study
 from bmcad.imaging.volume import Grid
 from bmcad.reporting import lesion_table, lesion_words, narrative
 from bmcad.reporting.pictures.canvas import (
-    BACKGROUND,
     CATEGORY_COLOURS,
     MUTED,
     PANEL,
@@ -29,6 +28,7 @@ from bmcad.tracking.findings import Findings, LesionFinding
 
 # In pixels.
 CARD, GAP, MAIN_IMAGE, ROW, TITLE = 464, 16, 500, 27, 32
+PART_GAP, MARGIN = 12, 24
 COLUMN_WIDTHS = (40, 320, 120, 150, 90, 270, 422)
 CARDS_PER_TABLE = 3
 """Across the width of one table."""
@@ -53,7 +53,7 @@ def draw_summary(study: Study, findings: Findings, images: Images, changes: Sequ
     more = [f"{len(lesions) - MAX_CARDS} more lesions are in the structured report."] * (len(lesions) > MAX_CARDS)
     small_print = [" ".join([*more, *narrative.comparison(findings)]), *narrative.caveats(findings)]
     parts.append(arranged([paragraph(line, width, 16, MUTED) for line in small_print], 1, 0))
-    return ImageOps.expand(arranged(parts, 1, 12), 24, BACKGROUND)
+    return arranged(parts, 1, PART_GAP, MARGIN)
 
 
 def _heading(study: Study, findings: Findings, changes: Sequence[str], width: int) -> list[Image.Image]:

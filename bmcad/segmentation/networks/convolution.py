@@ -17,7 +17,7 @@ OF_KERNEL = torch.tensor([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -
 TO_OUTPUTS = torch.tensor([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]]).float()
 IN_EVERY_OUTPUT = 1
 """The product that carries the bias."""
-TILES_AT_ONCE = 3
+TILES_AT_ONCE = 4
 """So that they stay in the cache."""
 LEAST_CHANNELS, LEAST_SLICES = 32, 16
 """With less, the transforms cost more than they save."""
