@@ -57,12 +57,13 @@ def test_bad_input_names_its_cause(tmp_path):
         (("analyze", tmp_path / "bad.zip", *out), "not a readable zip"),
         (("analyze", tmp_path / "absent", *out), "does not exist"),
         (("segment", tmp_path / "notes.txt", *out), "not a readable NIfTI"),
-        (("status", "--config", tmp_path / "absent.toml"), "cannot be read"),
         (("train", tmp_path, "--recipe", "best", *out), "no recipe 'best'"),
         (("evaluate", tmp_path), "holds no labelled scans"),
     ]:
-        done = bmcad(*arguments)
-        assert (done.returncode, message in done.stderr) == (1, True), done.output
+        with pytest.raises(BmcadError, match=message):
+            CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    done = bmcad("status", "--config", tmp_path / "absent.toml")
+    assert (done.returncode, "cannot be read" in done.stderr) == (1, True), done.output
 
 
 def test_a_study_with_no_usable_series_is_skipped_and_inspect_says_why(tmp_path):

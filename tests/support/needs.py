@@ -52,9 +52,10 @@ def dciodvfy_errors(path):
 
 
 def until(condition, seconds=120):
-    """For state in another process, which offers no event to wait on."""
-    deadline = time.monotonic() + seconds
+    """For state in another process, which offers no event to wait on. It asks ever less often, to spare the cores."""
+    started = time.monotonic()
     while not (value := condition()):
-        assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, "timed out"
+        time.sleep(min(0.05 + waited / 20, 0.5))
     return value
