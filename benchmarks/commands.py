@@ -1,13 +1,15 @@
-"""Each command from start to exit, on a small and a large input. Generated heads have simulated lesions."""
+"""Each command from start to exit, and the Python API, on small and large inputs. Generated lesions are simulated."""
 
 import os
 import shutil
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+import bmcad
 from benchmarks.exams import with_lesions
 from benchmarks.tools import median_seconds
 from bmcad.imaging.nifti import write_nifti
@@ -28,14 +30,19 @@ def timed(label: str, *arguments: object) -> None:
 
 
 def images(folder: Path) -> None:
+    segmenter = bmcad.Segmenter()
     for count in (1, 50):
         image = with_lesions(count, diameter_mm=8)
         write_nifti(image, folder / "t1c.nii.gz")
         timed(f"segment, {count} lesions", "segment", folder / "t1c.nii.gz", "--out", folder / "mask.nii.gz")
+        seconds = median_seconds(partial(segmenter, folder / "t1c.nii.gz"), 1)
+        print(f"A Segmenter's call, {count} lesions: {seconds:.1f} s")
         for date in ("20260105", "20260406"):
             save(mr_series(image, StudyDate=date), folder / f"lesions{count}")
         timed(f"analyze, 2 exams with {count} lesions", "analyze", folder / f"lesions{count}", "--out", folder / "out")
-    for patients, exams in ((1, 1), (1, 2), (1, 20), (100, 1)):
+        seconds = median_seconds(partial(bmcad.analyze, folder / f"lesions{count}"), 1)
+        print(f"bmcad.analyze, 2 exams with {count} lesions: {seconds:.1f} s")
+    for patients, exams in ((1, 1), (1, 2), (1, 20), (20, 1)):
         source = folder / f"{patients}x{exams}"
         for patient, exam in np.ndindex(patients, exams):
             save(mr_series(volume(step_mm=4), PatientID=f"P{patient}", StudyDate=f"{2000 + exam}0105"), source)
@@ -56,7 +63,7 @@ def learning(folder: Path) -> None:
     for name, scans in (("metastasis", 3), ("glioma", 36)):
         timed(f"evaluate, {scans} scans", "evaluate", data / name)
     cases = sorted(path for path in (data / "glioma").iterdir() if path.is_dir())
-    for patients, steps in ((4, 20), (4, 120)):
+    for patients, steps in ((4, 10), (4, 40)):
         source = folder / f"gliomas{patients}"
         for case in cases[:patients]:
             shutil.copytree(case, source / case.name, dirs_exist_ok=True)

@@ -63,13 +63,21 @@ def cases_of(studies: Sequence[StudyFiles], rows: Sequence[ImageRow], treatments
         case_of(one.study.uid if identity.is_placeholder else identity.likeness).studies.append(one)
     for row in rows:
         case_of(Identity(row.patient_id, TABLE_ISSUER, None).likeness).rows.append(row)
-    by_id = {patient_id: case for case in cases.values() for patient_id in case.patient_ids}
+    by_id: dict[str, list[Case]] = {}
+    for case in cases.values():
+        for patient_id in case.patient_ids:
+            by_id.setdefault(patient_id, []).append(case)
     for treatment in treatments:
-        if treatment.patient_id not in by_id:
-            like = cases.get(Identity(treatment.patient_id, TABLE_ISSUER, None).likeness)
-            advice = f"; the images have {min(like.patient_ids)!r}" if like else ""
-            raise BmcadError(f"the treatments, row {treatment.number}: no exam is of {treatment.patient_id!r}{advice}")
-        by_id[treatment.patient_id].treatments.append(treatment)
+        where, patient_id = f"the treatments, row {treatment.number}", treatment.patient_id
+        match by_id.get(patient_id):
+            case [only]:
+                only.treatments.append(treatment)
+            case None:
+                like = cases.get(Identity(patient_id, TABLE_ISSUER, None).likeness)
+                advice = f"; the images have {min(like.patient_ids)!r}" if like else ""
+                raise BmcadError(f"{where}: no exam is of {patient_id!r}{advice}")
+            case _:
+                raise BmcadError(f"{where}: {patient_id!r} is a placeholder, which the studies of many may share")
     return sorted(cases.values(), key=lambda case: min(case.patient_ids))
 
 

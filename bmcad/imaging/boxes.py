@@ -43,6 +43,11 @@ def within(inner: Box, outer: Box) -> Box:
     return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
 
 
+def placed(inner: Box, outer: Box) -> Box:
+    """The reverse of `within`."""
+    return tuple(slice(a.start + b.start, a.stop + b.start) for a, b in zip(inner, outer, strict=True))
+
+
 def padded_crop(voxels: Array, box: Box) -> Array:
     """A copy of a box that may reach past the array, where it is zero."""
     crop, inside = np.zeros(sides(box), voxels.dtype), grown(box, 0, voxels.shape)

@@ -6,7 +6,7 @@ import cc3d
 import numpy as np
 from scipy import ndimage
 
-from bmcad.imaging.boxes import Array, Box, grown
+from bmcad.imaging.boxes import Array, Box, bounding_box, grown, placed
 from bmcad.imaging.volume import Grid, Volume
 
 LEVEL_SET_MARGIN = 2
@@ -15,7 +15,10 @@ LEVEL_SET_MARGIN = 2
 
 def components(mask: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:
     """Each part's box, and its own voxels in that box. Voxels that share a corner are joined."""
-    return labelled_parts(cc3d.connected_components(mask), margin)
+    if mask.any():
+        used = bounding_box(mask, margin)
+        for box, own in labelled_parts(cc3d.connected_components(mask[used]), margin):
+            yield placed(box, used), own
 
 
 def labelled_parts(labels: Array, margin: int = 0) -> Iterator[tuple[Box, Array]]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cc3d
 import numpy as np
 
-from bmcad.imaging.boxes import Array, Box, bounding_box, grown, shared, sides, whole, within
+from bmcad.imaging.boxes import Array, Box, bounding_box, grown, placed, shared, sides, whole, within
 from bmcad.imaging.components import components
 from bmcad.segmentation.inference import BrainImage, Runner
 from bmcad.segmentation.networks.detector import OUTSIDE, SIDE_STEP
@@ -83,5 +83,4 @@ def _with_outline(box: Box, logits: Array, window: Box, shape: Sequence[int]) ->
     parts = cc3d.connected_components(logits > 0)
     held = np.isin(parts, np.unique(parts[within(box, window)])) & (parts > 0)
     held[within(box, window)] = True
-    moved = (slice(s.start + w.start, s.stop + w.start) for s, w in zip(bounding_box(held), window, strict=True))
-    return shared(tuple(moved), whole(shape))
+    return shared(placed(bounding_box(held), window), whole(shape))

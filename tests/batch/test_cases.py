@@ -17,6 +17,7 @@ from bmcad.batch.worker import Finished, Worker
 from bmcad.cohort.treatment_table import TreatmentRow
 from bmcad.config import Config
 from bmcad.dicom.header import Study, dataset_of
+from bmcad.errors import BmcadError
 from bmcad.pipeline.read_files import StudyFiles
 from bmcad.progress import silent
 from bmcad.rano.model import Therapy
@@ -55,6 +56,14 @@ def test_a_treatment_under_an_id_with_only_a_plan_is_a_problem(store, treat):
     exam = KnownPatient(store, PatientID="007").add(0, (A, 20))
     planning = StudyFiles(Study.read(dataset_of(StudyInstanceUID="2.25.1", PatientID="7")))
     assert treat("7", [exam], [planning]).problems == ["7: row 2 of the treatments is not entered: no exam has that ID"]
+
+
+def test_a_treatment_under_a_placeholder_that_two_studies_share_is_refused():
+    studies = [StudyFiles(Study.read(dataset_of(StudyInstanceUID=f"2.25.{n}", PatientID="ANONYMOUS"))) for n in (1, 2)]
+    treatments = [TreatmentRow(2, "ANONYMOUS", Therapy.RADIOTHERAPY, TREATED_ON, None, None, 20, 1)]
+    assert cases_of(studies[:1], [], treatments)[0].treatments == treatments
+    with pytest.raises(BmcadError, match="row 2: 'ANONYMOUS' is a placeholder"):
+        cases_of(studies, [], treatments)
 
 
 def test_a_patient_whose_process_keeps_dying_stands_in_the_tables(tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ PLACE = Place(Region.PARIETAL, "precuneus")
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf")
 
 
-def written(folder, layout="axial", balls=BALLS, doubtful=(), **header):
+def written(folder, layout="axial", balls=BALLS, doubtful=(), redrawn=(), **header):
     grid = Grid.around(np.zeros((1, 3)), (2, 0.9, 0.8), LAYOUTS[layout], margin_mm=30)
     images = mr_series(Volume(np.full(grid.shape, 60, np.uint16), grid), **header)
     instances = save(enhanced(images) if layout == "enhanced" else images, folder / "source")
@@ -49,6 +49,7 @@ def written(folder, layout="axial", balls=BALLS, doubtful=(), **header):
         LesionFinding(n, f"2.25.{n}", Presence.SEEN, s.size, s.centroid_lps_mm, s, (n,), place=PLACE, side=s.side)
         for n, s in outlines.items()
     ]
+    lesions = [replace(one, outlined_by_reader=one.number in redrawn) for one in lesions]
     response = Response(Category.PD, Category.PD, "New lesion 3.", "New lesion 3.", target_category=Category.SD)
     assessment = Assessment(response, targets=(1,), new=(3,), diameters=Sums(12, 13, 13)) if balls else Assessment()
     findings = Findings(None, source.label, "given", "given", tuple(lesions), replace(assessment, doubtful=doubtful))
@@ -108,6 +109,13 @@ def test_masks_and_lines_land_on_the_lesion_in_the_source(tmp_path, layout):
 def test_a_doubtful_contour_is_named_so_for_the_planner(tmp_path):
     written(tmp_path, balls={1: BALLS[1], 2: BALLS[3]}, doubtful=(2,))
     assert "DOUBTFUL" in pydicom.dcmread(tmp_path / "rtstruct.dcm").StructureSetROISequence[1].ROIName
+
+
+def test_a_readers_outline_is_not_called_automatic(tmp_path):
+    written(tmp_path, redrawn=(3,))
+    seg, rtstruct = (pydicom.dcmread(tmp_path / f"{kind}.dcm") for kind in ("seg", "rtstruct"))
+    assert [one.SegmentAlgorithmType for one in seg.SegmentSequence] == ["AUTOMATIC", "SEMIAUTOMATIC"]
+    assert [one.ROIGenerationAlgorithm for one in rtstruct.StructureSetROISequence] == ["AUTOMATIC", "SEMIAUTOMATIC"]
 
 
 ODD_HEADERS = [

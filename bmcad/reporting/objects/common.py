@@ -18,6 +18,7 @@ from bmcad.dicom.source import Slice, Source, study_dataset
 from bmcad.imaging.volume import Array
 from bmcad.reporting.narrative import SHORT_DISCLAIMER
 from bmcad.reporting.objects.codes import PROCESSING_EQUIPMENT, coded
+from bmcad.tracking.findings import LesionFinding
 
 KINDS = ("seg", "sr", "picture", "rtstruct", "pdf", "prior", "difference")
 FIRST_SERIES_NUMBER = 9900
@@ -117,6 +118,10 @@ def instance_references(source: Source) -> list[Item]:
     """One for each of the source's files."""
     files = dict.fromkeys((image.sop_class_uid, image.sop_instance_uid) for image in source.slices)
     return [reference(*uids) for uids in files]
+
+
+def how_outlined(lesion: LesionFinding) -> str:
+    return "SEMIAUTOMATIC" if lesion.outlined_by_reader else "AUTOMATIC"
 
 
 def decimals(values: Array) -> list[str]:

@@ -13,7 +13,7 @@ from bmcad.imaging.measure import contours
 from bmcad.imaging.volume import Array
 from bmcad.reporting import lesion_words
 from bmcad.reporting.narrative import DISCLAIMER
-from bmcad.reporting.objects.common import Issue, date_and_time, decimals, image_reference, reference
+from bmcad.reporting.objects.common import Issue, date_and_time, decimals, how_outlined, image_reference, reference
 from bmcad.reporting.pictures.canvas import ROLE_COLOURS
 from bmcad.tracking.findings import Findings, LesionFinding
 
@@ -70,7 +70,7 @@ def _region(findings: Findings, lesion: LesionFinding, frame_uid: str) -> Item:
         "ROIName": name,
         "ROIDescription": lesion_words.lesion_line(findings, lesion)[:MAX_DESCRIPTION],
         "ReferencedFrameOfReferenceUID": frame_uid,
-        "ROIGenerationAlgorithm": "AUTOMATIC",
+        "ROIGenerationAlgorithm": how_outlined(lesion),
     }
 
 

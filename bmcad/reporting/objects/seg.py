@@ -1,4 +1,4 @@
-"""The lesions as a BINARY Segmentation on the source's own grid."""
+"""The lesions as a Segmentation on the source's own grid."""
 
 import numpy as np
 from pydicom import Dataset, uid
@@ -105,7 +105,7 @@ def _segment(findings: Findings, lesion: LesionFinding, segment: int) -> Item:
         "SegmentDescription": location(lesion),
         "SegmentedPropertyCategoryCodeSequence": coded(codes.ALTERED_STRUCTURE),
         "SegmentedPropertyTypeCodeSequence": coded(codes.finding_of(findings.metastases_established)),
-        "SegmentAlgorithmType": "SEMIAUTOMATIC" if lesion.outlined_by_reader else "AUTOMATIC",
+        "SegmentAlgorithmType": common.how_outlined(lesion),
         "SegmentAlgorithmName": "bmcad",
         "SegmentationAlgorithmIdentificationSequence": [algorithm],
         "TrackingID": f"Lesion {lesion.number}",
