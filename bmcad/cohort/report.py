@@ -9,6 +9,7 @@ from bmcad.cohort.summary import Row, Summary
 from bmcad.cohort.tables import Summaries
 from bmcad.rano.endpoints import BEST_FIRST
 from bmcad.rano.model import Category
+from bmcad.reporting.narrative import on_the_model
 from bmcad.reporting.page import write_page
 
 NO_FOLLOW_UP = "No follow-up"
@@ -32,6 +33,10 @@ class Overview:
             overview.analysed += summary.patient["exams_analysed"]
             overview.models |= {exam["model"] for exam in summary.exams if "model" in exam}
         return overview
+
+    @property
+    def limits(self) -> list[str]:
+        return sorted(set(map(on_the_model, self.models)))
 
     @property
     def best(self) -> dict[str, int]:

@@ -121,7 +121,7 @@ def comparison(findings: Findings) -> list[str]:
 
 def caveats(findings: Findings) -> list[str]:
     """Two lines: on the exam, and on the model."""
-    return [f"{_what_was_entered(findings)} {NOT_ASSESSED}", _on_the_model(findings.model)]
+    return [f"{_what_was_entered(findings)} {NOT_ASSESSED}", on_the_model(findings.model)]
 
 
 def _what_was_entered(findings: Findings) -> str:
@@ -131,7 +131,7 @@ def _what_was_entered(findings: Findings) -> str:
     return f"Entered by a reader: {'; '.join(findings.entered)}.{unknown}"
 
 
-def _on_the_model(model: str) -> str:
+def on_the_model(model: str) -> str:
     if model == GIVEN_OUTLINES:
         return "The outlines were given, and no model looked for other lesions."
     misses = MEASURED_MISSES.get(model, "it may miss metastases, above all small ones")

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Buffer
 from pathlib import Path
 
 
@@ -20,7 +21,7 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
-def write_file(path: Path, *parts: bytes | memoryview) -> None:
+def write_file(path: Path, *parts: Buffer) -> None:
     """The file is private, and on disk under its name when this returns."""
     descriptor, partial = tempfile.mkstemp(".part", dir=path.parent)
     try:

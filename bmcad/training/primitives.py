@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 import torch
 from numpy.random import Generator
+from scipy.spatial.transform import Rotation
 
 from bmcad.imaging.boxes import Array
 
@@ -66,10 +67,7 @@ def log_uniform(rng: Generator, low: float, high: float) -> float:
 
 
 def rotation(rng: Generator, spread_radians: float = 10) -> Array:
-    x, y, z = vector = rng.normal(0, spread_radians, 3)
-    angle = np.linalg.norm(vector)
-    cross = np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]]) / angle
-    return np.asarray(np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross, dtype=np.float32)
+    return Rotation.from_rotvec(rng.normal(0, spread_radians, 3)).as_matrix().astype(np.float32)
 
 
 def spin(rng: Generator) -> Array:

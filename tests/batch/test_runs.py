@@ -72,7 +72,9 @@ def examined(monkeypatch):
 def test_a_persons_outlines_are_tracked_and_a_bad_patient_costs_no_other(cohort):
     exams = [(row["patient_id"], row["status"], row["response_diameter"]) for row in rows_of(cohort / "out", "exams")]
     assert exams == [("0", "analyzed", ""), ("0", "analyzed", "PD"), ("008", "analyzed", ""), ("9", "failed", "")]
-    assert "absent.nii is not a file" in (cohort / "out/report.html").read_text()
+    page = (cohort / "out/report.html").read_text()
+    assert "absent.nii is not a file" in page
+    assert ("no model looked for other lesions" in page, "under 5 mm" in page) == (True, False)
     (written,) = cohort.glob("out/2026-03-30*/mask.nii.gz")
     given = read_nifti(cohort / "b-mask.nii")
     assert np.array_equal(read_nifti(written).voxels, given.voxels)
