@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from bmcad.imaging.appearance import Contrast
 from bmcad.imaging.volume import Geometry, Point
 
 GIVEN_OUTLINES = "given outlines"
@@ -56,6 +57,11 @@ class ExamFacts(Geometry):
     """On how its files were read."""
     contrast_problem: str | None = None
     """Why its pixels may not be a post-contrast T1's."""
+
+    @property
+    def lacks_contrast(self) -> bool:
+        """Such an exam is analysed only where someone vouches for it."""
+        return self.contrast_problem in (Contrast.ABSENT.value, Contrast.NOT_T1.value)
 
     @property
     def viewed_file(self) -> str:

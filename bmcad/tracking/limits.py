@@ -9,6 +9,7 @@ from bmcad.imaging.other_view import OtherView
 from bmcad.imaging.quality import Quality
 from bmcad.rano.criteria import Criteria
 from bmcad.rano.model import Cause, Limit
+from bmcad.tracking.exam_facts import ExamFacts
 from bmcad.tracking.history import Alignment, Exam, History
 from bmcad.tracking.tracks import THICKER
 
@@ -48,8 +49,8 @@ def whole_brain_limits(history: History, alignment: Alignment) -> list[Limit]:
         for cause, could_hide_mm in _shortfalls(
             ours,
             theirs,
-            history.facts[poorer].slice_mm,
-            history.facts[better].slice_mm,
+            history.facts[poorer],
+            history.facts[better],
             _lesions_stay_bright(history, alignment, better),
         )
     ]
@@ -63,9 +64,12 @@ def _lesions_stay_bright(history: History, alignment: Alignment, better: int) ->
 
 
 def _shortfalls(
-    ours: Quality, theirs: Quality, slice_mm: float, their_slice_mm: float, lesions_stay_bright: bool
+    ours: Quality, theirs: Quality, our_facts: ExamFacts, their_facts: ExamFacts, lesions_stay_bright: bool
 ) -> Iterator[tuple[Cause, float]]:
     enhancement, noise = ours.enhancement / theirs.enhancement, ours.noise / max(theirs.noise, 1e-6)
+    if our_facts.lacks_contrast and not their_facts.lacks_contrast:
+        enhancement = min(enhancement, NO_ENHANCEMENT)
+    slice_mm, their_slice_mm = our_facts.slice_mm, their_facts.slice_mm
     is_thicker = slice_mm > THICKER * their_slice_mm
     is_blurred = ours.sharpness < BLURRED * theirs.sharpness
     if is_thicker:

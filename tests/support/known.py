@@ -95,6 +95,7 @@ class KnownPatient:
         step_mm=1.0,
         model="given",
         from_earlier=None,
+        contrast_problem=None,
         **header,
     ):
         """The head shows the balls that are outlined, or else those in `pixels`."""
@@ -114,6 +115,7 @@ class KnownPatient:
             fingerprint=source.fingerprint,
             model=model,
             partial=False,
+            contrast_problem=contrast_problem,
             midline=MIDLINE,
             head_file=save_head(self.store, study.uid, head),
         )

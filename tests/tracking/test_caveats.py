@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from bmcad.imaging.appearance import Contrast
 from bmcad.rano.model import Steroids, Therapy
 from bmcad.reporting import narrative
 from bmcad.reporting.report_text import report_text
@@ -82,3 +83,22 @@ def test_the_earlier_dose_adds_each_course_to_the_whole_brain_and_says_what_it_l
     patient.decide(lambda reader: reader.treatment(Therapy.RADIOTHERAPY, dt.date(2026, 3, 1), [2], None, 18, 1))
     assert patient.result().lesions[2].earlier_dose_is_partial
     assert "at this site, and an unknown dose from other courses." in patient.result().report_text
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "shown_at", "said"),
+    [
+        (Contrast.GIVEN, Contrast.GIVEN, 0, "CR"),
+        (Contrast.GIVEN, Contrast.ABSENT, 0, "NE (not evaluable: weaker enhancement)"),
+        (Contrast.DOUBTFUL, Contrast.NOT_T1, 0, "NE (not evaluable: weaker enhancement)"),
+        (Contrast.GIVEN, Contrast.GIVEN, 60, "PD"),
+        (Contrast.ABSENT, Contrast.GIVEN, 60, "equivocal lesion 1"),
+    ],
+)
+def test_a_scan_without_contrast_does_not_show_that_a_lesion_is_absent(store, before, after, shown_at, said):
+    patient = KnownPatient(store)
+    for day, contrast in ((0, before), (60, after)):
+        problem = None if contrast is Contrast.GIVEN else contrast.value
+        exam = patient.add(day, *[(A, 20)] * (day == shown_at), contrast_problem=problem)
+    patient.report()
+    assert said in narrative.headline(patient.findings(exam))
