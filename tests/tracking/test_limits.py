@@ -16,7 +16,10 @@ POORER, BETTER, OUTLINE = 2, 1, 7
 def limits(enhancement=1, sharpness=1, noise=1, ghosting=0.01, slice_mm=1, lesion_contrast=0):
     """Each measure is over the better exam's. A `lesion_contrast` of 0 means that no lesion is outlined in both."""
     history = SimpleNamespace(
-        facts={POORER: SimpleNamespace(slice_mm=slice_mm), BETTER: SimpleNamespace(slice_mm=1)},
+        facts={
+            POORER: SimpleNamespace(slice_mm=slice_mm, lacks_contrast=False),
+            BETTER: SimpleNamespace(slice_mm=1, lacks_contrast=False),
+        },
         outlines_of={POORER: {}, BETTER: {OUTLINE: None}},
     )
     alignment = SimpleNamespace(
