@@ -21,7 +21,7 @@ def timed(name: str, table: Path, out: Path, *options: str) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        for count in (4, 40):
+        for count in (4, 20):
             table = Path(scratch, f"{count}.csv")
             rows = (f"{number},2020-01-06,{path}" for number, path in enumerate(SCANS[:count]))
             table.write_text("\n".join(["patient,date,image", *rows]))

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import tempfile
 from contextlib import closing
 from functools import partial
@@ -16,14 +17,13 @@ from bmcad.imaging.nifti import write_nifti
 from bmcad.simulation.series import mr_series
 from bmcad.storage.store import Store
 from tests.support.known import A, B, KnownPatient
-from tests.support.needs import run
 from tests.support.node import BMCAD, NodeProcess
 from tests.support.scans import save, volume
 
 
 def timed(label: str, *arguments: object) -> None:
     def command() -> None:
-        done = run(*BMCAD, *arguments)
+        done = subprocess.run([*BMCAD, *map(str, arguments)], capture_output=True, text=True)
         assert done.returncode == 0, done
 
     print(f"{label}: {median_seconds(command, 1):.1f} s", flush=True)
