@@ -90,8 +90,9 @@ def other_view(level_set: Volume, own: Imaged, other: Imaged, to_other: Array) -
     near = in_brain & (distance_mm <= SHELL_MM[1])
     shell, disputed = near & (distance_mm > SHELL_MM[0]), outlined.copy()
     tight = bounding_box(outlined)
-    for one in other.outlines_near(there.crop(tight)):
-        disputed[tight] &= one.resample(there.crop(tight)).voxels <= 0
+    tight_there = there.crop(tight)
+    for one in other.outlines_near(tight_there):
+        disputed[tight] &= one.resample(tight_there).voxels <= 0
 
     stripped_away = raw == 0
     if stripped_away.any():
